@@ -1,10 +1,13 @@
 //! The `cyclometer` command.
 
 mod bench;
+mod compare;
 mod doctor;
 mod exit;
 mod list;
 mod plan;
+mod record;
+mod report;
 mod stat;
 #[allow(unsafe_code)]
 mod sys;
@@ -31,14 +34,18 @@ struct Cli {
 enum Command {
     Doctor(doctor::Args),
     Stat(Box<stat::Args>),
-    Bench(bench::Args),
+    Compare(Box<compare::Args>),
+    Bench(Box<bench::Args>),
+    Record(Box<record::Args>),
+    Report(Box<report::Args>),
     List(list::Args),
     Plan(plan::Args),
 }
 
 fn main() {
-    // `stat` passes on its program's status, so its own failures need codes that programs seldom use.
-    let runs_a_program = std::env::args_os().nth(1).is_some_and(|command| command == "stat");
+    // These pass on their program's status, so their own failures need codes that programs seldom use.
+    let runs_a_program =
+        std::env::args_os().nth(1).is_some_and(|command| command == "stat" || command == "record");
     let outcome = match Cli::try_parse() {
         Ok(cli) => run(cli.command),
         Err(error) => usage(&error),
@@ -55,6 +62,9 @@ fn run(command: Command) -> anyhow::Result<Exit> {
         Command::Doctor(args) => doctor::run(&args),
         Command::Stat(args) => stat::run(&args),
         Command::Bench(args) => bench::run(&args),
+        Command::Compare(args) => compare::run(&args),
+        Command::Record(args) => record::run(&args),
+        Command::Report(args) => report::run(&args),
         Command::List(args) => list::run(&args),
         Command::Plan(args) => plan::run(&args),
     }

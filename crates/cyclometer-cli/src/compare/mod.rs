@@ -1,0 +1,11 @@
+//! `cyclometer compare`.
+
+use crate::exit::Exit;
+
+#[derive(clap::Args)]
+#[command(hide = true)]
+pub(crate) struct Args {}
+
+pub(crate) fn run(_: &Args) -> anyhow::Result<Exit> {
+    anyhow::bail!("compare is not built yet")
+}

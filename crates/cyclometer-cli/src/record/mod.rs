@@ -1,0 +1,11 @@
+//! `cyclometer record`.
+
+use crate::exit::Exit;
+
+#[derive(clap::Args)]
+#[command(hide = true)]
+pub(crate) struct Args {}
+
+pub(crate) fn run(_: &Args) -> anyhow::Result<Exit> {
+    anyhow::bail!("record is not built yet")
+}

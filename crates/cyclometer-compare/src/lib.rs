@@ -1,0 +1,1 @@
+//! Paired comparisons and their verdicts. This crate serves cyclometer's own, and has no stable API.

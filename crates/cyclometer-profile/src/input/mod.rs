@@ -1,0 +1,1 @@
+//! Saved recordings, recognised by their content.

@@ -1,0 +1,34 @@
+//! Sampled profiles from Linux, macOS and Windows.
+//!
+//! Live capture and the saved files of every system become one stream of records, which sums to a
+//! profile. Symbols are a lazy layer on top of that.
+
+// What the `cyclometer` command builds on. These modules are no part of the stable API.
+#[doc(hidden)]
+pub mod apple;
+#[doc(hidden)]
+pub mod error;
+#[doc(hidden)]
+pub mod etw;
+#[doc(hidden)]
+pub mod export;
+#[doc(hidden)]
+pub mod input;
+#[doc(hidden)]
+pub mod live;
+#[doc(hidden)]
+pub mod module;
+#[doc(hidden)]
+pub mod perf;
+#[doc(hidden)]
+pub mod profile;
+#[doc(hidden)]
+pub mod record;
+#[doc(hidden)]
+pub mod sum;
+#[doc(hidden)]
+pub mod symbols;
+#[doc(hidden)]
+pub mod unwind;
+#[doc(hidden)]
+pub mod view;

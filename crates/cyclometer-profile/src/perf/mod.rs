@@ -1,0 +1,1 @@
+//! Linux's records, and the perf.data files that hold them.

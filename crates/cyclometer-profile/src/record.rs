@@ -1,0 +1,188 @@
+//! The one stream that live capture and every file format become.
+//!
+//! Records come in order of time, and an [`Event`] comes before its first sample.
+
+use std::time::Duration;
+
+use cyclometer::{CpuId, ProcessId, ThreadId};
+
+use crate::module::{AddressRole, Module, RelativeAddress, Symbol, VirtualAddress};
+
+/// An event's place among those that the stream has declared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct EventId(pub u32);
+
+/// Nanoseconds on the recording's own clock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Timestamp(pub u64);
+
+impl Timestamp {
+    /// Zero if `earlier` is not.
+    pub fn since(self, earlier: Self) -> Duration {
+        Duration::from_nanos(self.0.saturating_sub(earlier.0))
+    }
+}
+
+/// A thread, and the process that it belongs to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Task {
+    /// The process.
+    pub process: ProcessId,
+    /// The thread.
+    pub thread: ThreadId,
+}
+
+/// What a sample's weight measures.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WeightUnit {
+    /// Time.
+    Nanoseconds,
+    /// Occurrences of the event.
+    Occurrences,
+    /// The recording gives no weights, so each sample weighs 1.
+    Samples,
+}
+
+/// Something that was sampled.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Event {
+    /// As the recording names it.
+    pub name: String,
+    /// Of its samples' weights.
+    pub unit: WeightUnit,
+}
+
+/// One level of a sampled stack.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum StackEntry {
+    /// To be placed by the process's mappings.
+    User(VirtualAddress, AddressRole),
+    /// To be placed by the kernel's mappings.
+    Kernel(VirtualAddress, AddressRole),
+    /// Placed or named by the tool that made the recording.
+    Described(Box<DescribedFrame>),
+}
+
+/// Whatever a format that has no mappings says of a frame.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct DescribedFrame {
+    /// The module.
+    pub module: Option<Module>,
+    /// The place in the module.
+    pub address: Option<(RelativeAddress, AddressRole)>,
+    /// Serves where the module's own symbols are not at hand.
+    pub symbol: Option<Symbol>,
+}
+
+/// Whether a stack reaches its thread's first function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Completeness {
+    /// It does.
+    Complete,
+    /// The copy of the stack, or the limit on depth, ended first.
+    TooDeep,
+    /// A frame had no usable unwinding data or frame pointer.
+    Broken,
+    /// The recording does not tell. The outermost function's name may.
+    Unknown,
+    /// Only the running instruction was recorded.
+    NotRecorded,
+}
+
+/// One observation of a thread.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Sample {
+    /// What caused it.
+    pub event: EventId,
+    /// Whom it met.
+    pub task: Task,
+    /// When.
+    pub time: Option<Timestamp>,
+    /// Where.
+    pub cpu: Option<CpuId>,
+    /// More than 1 in formats that hold sums.
+    pub count: u64,
+    /// Of all `count` samples, in the event's unit.
+    pub weight: u64,
+    /// Innermost first.
+    pub stack: Vec<StackEntry>,
+    /// Of the stack.
+    pub completeness: Completeness,
+}
+
+/// Executable memory, which replaces whatever it overlaps.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Mapping {
+    /// Absent for the kernel's, which every process shares.
+    pub process: Option<ProcessId>,
+    /// The first address.
+    pub start: VirtualAddress,
+    /// In bytes.
+    pub length: u64,
+    /// What `start` is in the module.
+    pub offset: RelativeAddress,
+    /// What was mapped.
+    pub module: Module,
+}
+
+/// Which way a thread moved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SwitchKind {
+    /// Onto a CPU.
+    In,
+    /// Off it, to wait.
+    Blocked,
+    /// Off it, though it could have run on.
+    Preempted,
+}
+
+/// Samples that are missing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Loss {
+    /// This many records were dropped.
+    Dropped(u64),
+    /// The kernel paused sampling once, for an unknown number of samples.
+    Throttled,
+}
+
+/// One step of a recording.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Record {
+    /// Declares the next [`EventId`], from 0.
+    Event(Event),
+    /// An observation.
+    Sample(Sample),
+    /// New executable memory.
+    Map(Mapping),
+    /// A new thread, or a new process that starts with its parent's mappings.
+    Fork {
+        /// The creator.
+        parent: Task,
+        /// The created.
+        child: Task,
+    },
+    /// The process dropped its mappings to run another program.
+    Exec(ProcessId),
+    /// A thread got a name.
+    Name(Task, String),
+    /// A thread ended.
+    Exit(Task),
+    /// A context switch.
+    Switch(Task, Timestamp, SwitchKind),
+    /// A gap.
+    Loss(Loss),
+    /// Something that whoever reads the profile must be told, such as where a damaged file ended.
+    Warning(String),
+}
+
+/// Takes a stream.
+pub trait Sink {
+    /// Takes its next record.
+    fn take(&mut self, record: Record);
+}
+
+impl Sink for Vec<Record> {
+    fn take(&mut self, record: Record) {
+        self.push(record);
+    }
+}

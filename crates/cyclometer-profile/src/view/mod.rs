@@ -1,0 +1,1 @@
+//! A profile with its symbols, and the ways to look at it.
