@@ -47,6 +47,39 @@ pub enum ModuleKind {
     Jit(cyclometer::ProcessId),
 }
 
+/// What a PE image's header and its load event both hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct PeStamp {
+    /// `TimeDateStamp`.
+    pub link_time: u32,
+    /// `SizeOfImage`.
+    pub image_size: u32,
+}
+
+/// Where one boot of Linux put one of its symbols.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct KernelAnchor {
+    /// Such as `_text`.
+    pub symbol: String,
+    /// Its address.
+    pub address: VirtualAddress,
+}
+
+/// What ties a module to a file or a boot of this machine, where a build id is missing or not enough.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Evidence {
+    /// The name of the recorded machine.
+    pub host: Option<String>,
+    /// Of the mapped file.
+    pub inode: Option<u64>,
+    /// Of a PE image.
+    pub pe_stamp: Option<PeStamp>,
+    /// The path in a PE image's CodeView record.
+    pub pdb_path: Option<String>,
+    /// For the kernel and each of its modules.
+    pub kernel_anchor: Option<KernelAnchor>,
+}
+
 /// An executable or a library, as the recording knew it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Module {
@@ -56,6 +89,8 @@ pub struct Module {
     pub kind: ModuleKind,
     /// Absent where the recording has none.
     pub build_id: Option<BuildId>,
+    /// What else the recording says of it.
+    pub evidence: Evidence,
 }
 
 impl Module {
