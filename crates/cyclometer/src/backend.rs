@@ -6,6 +6,8 @@
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
+#[cfg(feature = "sampling")]
+use crate::sampling::{self, Failure, Sampler, Subject};
 use crate::{Error, Host, ProcessId, Reading, Request, Survey};
 
 pub(crate) trait Backend {
@@ -27,6 +29,15 @@ pub(crate) trait Backend {
 
     /// What a bug report needs, without user or host names.
     fn dump(&self) -> String;
+
+    /// Starts sampling. A command does not run if this fails.
+    #[cfg(feature = "sampling")]
+    fn sample(&self, _request: &sampling::Request, _subject: Subject) -> Result<Box<dyn Sampler>, Failure>
+    where
+        Self: 'static,
+    {
+        Err(crate::Reason::new(crate::Cause::NotBuilt, "cyclometer cannot sample on this system").into())
+    }
 }
 
 /// Which of a plan's events to open.

@@ -41,6 +41,9 @@ mod readings;
 mod reason;
 mod request;
 mod running;
+#[cfg(feature = "sampling")]
+#[doc(hidden)]
+pub mod sampling;
 mod scope;
 mod survey;
 #[allow(unsafe_code)]
