@@ -1,7 +1,7 @@
 //! A recording, summed. Its size follows the number of distinct stacks, not of samples.
 
 use crate::module::{AddressRole, Module, RelativeAddress, Symbol};
-use crate::record::{Completeness, Event, EventId, Task};
+use crate::record::{Completeness, Event, EventId, Task, Timestamp};
 
 /// An index into [`Profile::modules`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -65,6 +65,19 @@ pub struct Tally {
     pub weight: u64,
 }
 
+/// When a [`Tally`] grew.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Moment {
+    /// Of the sample, or of the start of a wait.
+    pub time: Timestamp,
+    /// An index into [`Profile::tallies`].
+    pub tally: u32,
+    /// By how many samples.
+    pub samples: u64,
+    /// By what weight.
+    pub weight: u64,
+}
+
 /// Where the samples of a recording fell.
 #[derive(Clone, Debug, Default)]
 pub struct Profile {
@@ -80,6 +93,8 @@ pub struct Profile {
     pub threads: Vec<Thread>,
     /// In order of first appearance.
     pub tallies: Vec<Tally>,
+    /// In order of time. Empty unless asked for, since it grows with every sample.
+    pub timeline: Vec<Moment>,
     /// Records that were dropped while recording.
     pub dropped: u64,
     /// How often the kernel paused sampling.

@@ -1,0 +1,148 @@
+//! Which mapping holds an address, as processes fork, exec and exit.
+//!
+//! The ranges of one address space never overlap. A process is forgotten some time after its last
+//! thread has ended, so memory follows the living.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use cyclometer::{ProcessId, ThreadId};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::module::{RelativeAddress, VirtualAddress};
+use crate::record::{Mapping, Record, Task};
+
+/// A thread is still sampled for a moment after its exit is reported, so this many are remembered.
+const REMEMBERED_EXITS: usize = 256;
+
+#[derive(Clone, Debug)]
+struct Range<T> {
+    /// Inclusive, since the kernel's range may end with the address space.
+    last: u64,
+    offset: u64,
+    value: T,
+}
+
+/// By first address.
+type Ranges<T> = BTreeMap<u64, Range<T>>;
+
+#[derive(Debug)]
+struct Process<T> {
+    /// Shared with the parent until either maps something.
+    ranges: Arc<Ranges<T>>,
+    threads: FxHashSet<ThreadId>,
+}
+
+impl<T> Default for Process<T> {
+    fn default() -> Self {
+        Self { ranges: Arc::default(), threads: FxHashSet::default() }
+    }
+}
+
+/// The mappings of every process and of the kernel, each with a `T` of the caller's.
+#[derive(Debug)]
+pub struct AddressSpaces<T> {
+    kernel: Ranges<T>,
+    processes: FxHashMap<ProcessId, Process<T>>,
+    exited: VecDeque<Task>,
+}
+
+impl<T> Default for AddressSpaces<T> {
+    fn default() -> Self {
+        Self { kernel: Ranges::new(), processes: FxHashMap::default(), exited: VecDeque::new() }
+    }
+}
+
+impl<T: Clone> AddressSpaces<T> {
+    /// Adds a mapping, which replaces the parts of others that it overlaps.
+    pub fn map(&mut self, mapping: &Mapping, value: T) {
+        let Some(extent) = mapping.length.checked_sub(1) else { return };
+        let ranges = match mapping.process {
+            Some(process) => Arc::make_mut(&mut self.processes.entry(process).or_default().ranges),
+            None => &mut self.kernel,
+        };
+        let first = mapping.start.0;
+        let last = first.saturating_add(extent);
+        while let Some((&start, old)) = ranges.range(..=last).next_back().filter(|(_, old)| old.last >= first)
+        {
+            let old = old.clone();
+            ranges.remove(&start);
+            if old.last > last {
+                let offset = old.offset.wrapping_add(last + 1 - start);
+                ranges.insert(last + 1, Range { offset, ..old.clone() });
+            }
+            if start < first {
+                ranges.insert(start, Range { last: first - 1, ..old });
+            }
+        }
+        ranges.insert(first, Range { last, offset: mapping.offset.0, value });
+    }
+
+    /// Follows the life of processes. A [`Record::Map`] is for [`map`](Self::map).
+    ///
+    /// Returns a thread that ended so long ago that the caller can forget it too.
+    pub fn follow(&mut self, record: &Record) -> Option<Task> {
+        match record {
+            Record::Fork { parent, child } => {
+                if parent.process != child.process {
+                    let ranges = self.processes.get(&parent.process).map(|parent| parent.ranges.clone());
+                    let process = Process { ranges: ranges.unwrap_or_default(), ..Process::default() };
+                    self.processes.insert(child.process, process);
+                }
+                self.exited.retain(|task| task != child);
+                self.meet(*parent);
+                self.meet(*child);
+            }
+            Record::Exec(process) => {
+                // A thread that calls exec takes over the id of the first, whose exit was reported.
+                self.exited.retain(|task| task.process != *process || task.thread.0 != process.0.into());
+                self.processes.remove(process);
+            }
+            Record::Name(task, _) => self.meet(*task),
+            Record::Sample(sample) => self.meet(sample.task),
+            Record::Exit(task) => return self.exit(*task),
+            _ => {}
+        }
+        None
+    }
+
+    /// What is mapped at `address` in `process`, or with none in the kernel, and the place in it.
+    pub fn find(&self, process: Option<ProcessId>, address: VirtualAddress) -> Option<(&T, RelativeAddress)> {
+        let ranges = match process {
+            Some(process) => &self.processes.get(&process)?.ranges,
+            None => &self.kernel,
+        };
+        let (start, range) = ranges.range(..=address.0).next_back()?;
+        let offset = range.offset.wrapping_add(address.0 - start);
+        (address.0 <= range.last).then_some((&range.value, RelativeAddress(offset)))
+    }
+
+    fn meet(&mut self, task: Task) {
+        let threads = &mut self.processes.entry(task.process).or_default().threads;
+        if !threads.contains(&task.thread) && !self.exited.contains(&task) {
+            threads.insert(task.thread);
+        }
+    }
+
+    fn exit(&mut self, task: Task) -> Option<Task> {
+        if let Some(process) = self.processes.get_mut(&task.process) {
+            process.threads.remove(&task.thread);
+        }
+        self.exited.push_back(task);
+        if self.exited.len() <= REMEMBERED_EXITS {
+            return None;
+        }
+        let old = self.exited.pop_front()?;
+        if self.processes.get(&old.process).is_some_and(|process| process.threads.is_empty())
+            && self.exited.iter().all(|task| task.process != old.process)
+        {
+            self.processes.remove(&old.process);
+        }
+        Some(old)
+    }
+
+    #[cfg(test)]
+    pub(super) fn processes(&self) -> usize {
+        self.processes.len()
+    }
+}
