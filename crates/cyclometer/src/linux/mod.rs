@@ -21,6 +21,8 @@ mod pmu;
 mod procfs;
 mod report;
 mod resolve;
+#[cfg(feature = "sampling")]
+pub(crate) mod sampling;
 mod session;
 mod shortfall;
 #[cfg(test)]
@@ -41,13 +43,19 @@ pub(crate) use kernel::{Departure, Effort, Errno, LinuxSys, Site, Usage, Whose};
 pub(crate) use user_read::{CounterPage, PageClock, PageState};
 
 use crate::backend::{Backend, Selection};
+#[cfg(feature = "sampling")]
+use crate::sampling::{Failure, Sampler, Subject};
 use crate::{Error, Host, Request, Survey};
+#[cfg(not(feature = "sampling"))]
+use kernel::LinuxSys as WholeEdge;
 use machine::Machine;
+#[cfg(feature = "sampling")]
+use sampling::SamplingSys as WholeEdge;
 
 #[derive(Default)]
 pub(crate) struct Linux<S>(S);
 
-impl<S: LinuxSys> Backend for Linux<S> {
+impl<S: WholeEdge> Backend for Linux<S> {
     type Plan = Arc<plan::Plan>;
     type Session = session::Session<S>;
 
@@ -73,5 +81,17 @@ impl<S: LinuxSys> Backend for Linux<S> {
 
     fn dump(&self) -> String {
         dump::dump(&Machine::new(&self.0))
+    }
+
+    #[cfg(feature = "sampling")]
+    fn sample(
+        &self,
+        request: &crate::sampling::Request,
+        subject: Subject,
+    ) -> Result<Box<dyn Sampler>, Failure>
+    where
+        Self: 'static,
+    {
+        Ok(Box::new(sampling::start(&self.0, request, subject)?))
     }
 }

@@ -103,7 +103,7 @@ impl<'a, S: LinuxSys> Prober<'a, S> {
             Feature::UserSpaceReads => self.user_space_reads(),
             Feature::IpSampling => self.ip_sampling(),
             Feature::PreciseMemory => Err(self.precise_memory()),
-            Feature::Symbolization => Err(not_built("symbolization is not built yet", "perf report")),
+            Feature::Symbolization => Ok(Status::Yes),
             Feature::EventTracing => self.event_tracing(),
             Feature::NumaAttribution => Err(self.numa_attribution()),
             Feature::EventNaming => Ok(Status::Limited(not_built(
@@ -201,20 +201,29 @@ impl<'a, S: LinuxSys> Prober<'a, S> {
     }
 
     fn ip_sampling(&self) -> Result<Status, Reason> {
-        self.software_access()?;
+        let modes = self.software_access()?;
         let samples = |leg: &Leg| {
             let attr = Attr { sample_period: 1_000_000, ..leg.attr.as_leader() };
             self.machine.sys.open_event(&attr, Site::Caller, None).is_ok()
         };
-        let source = if self.instructions().is_ok_and(|legs| legs.iter().all(samples)) {
-            "hardware events"
-        } else {
-            "the timer only"
+        let obstacle = match self.instructions() {
+            Ok(legs) if legs.iter().all(samples) => None,
+            Ok(_) => Some(
+                Reason::new(Cause::NotSupported, "this PMU counts, and has no overflow interrupt")
+                    .with_remedy("use a CPU that has one; on RISC-V that is the Sscofpmf extension"),
+            ),
+            Err(reason) => Some(reason),
         };
-        Err(not_built(
-            format!("sampling is not built yet; this machine could sample on {source}"),
-            "perf record -g -- CMD",
-        ))
+        Ok(match (obstacle, modes) {
+            (None, Modes::All) => Status::Yes,
+            (None, _) => Status::Limited(
+                diagnosis::denial(self.machine, Privilege::Kernel).preceded_by("user mode only"),
+            ),
+            (Some(reason), Modes::All) => Status::Limited(reason.preceded_by("software events only")),
+            (Some(reason), _) => {
+                Status::Limited(reason.preceded_by("software events only, and in user mode only"))
+            }
+        })
     }
 
     fn precise_memory(&self) -> Reason {

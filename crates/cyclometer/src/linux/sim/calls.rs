@@ -17,13 +17,13 @@ const REGISTER_BITS: u16 = 32;
 
 /// Something that the caller must give back.
 pub(in crate::linux) struct Held<T> {
-    sim: Sim,
-    what: T,
+    pub(super) sim: Sim,
+    pub(super) what: T,
     closes_event: Option<usize>,
 }
 
 impl Sim {
-    fn hold<T>(&self, what: T, closes_event: Option<usize>) -> Held<T> {
+    pub(super) fn hold<T>(&self, what: T, closes_event: Option<usize>) -> Held<T> {
         self.state().resources += 1;
         Held { sim: self.clone(), what, closes_event }
     }
@@ -78,6 +78,11 @@ impl LinuxSys for Sim {
         if state.reads_racing > 0 {
             state.reads_racing -= 1;
             return Err(Errno::ECHILD);
+        }
+        #[cfg(feature = "sampling")]
+        if let Some(read) = state.read_source(leader.what) {
+            words[..read.len()].copy_from_slice(&read);
+            return Ok(read.len());
         }
         let head = &state.events[&leader.what];
         // Only the owner's own failure shows; an heir's just stops that heir's clock.

@@ -26,6 +26,8 @@ pub(super) struct SimEvent {
     /// An index into the machine's PMUs; `None` for software events and breakpoints.
     pub(super) pmu: Option<usize>,
     pub(super) leader: usize,
+    /// The CPU that a task's event is bound to.
+    pub(super) only_on: Option<CpuId>,
     heirs: BTreeSet<ThreadId>,
     departed: Vec<ThreadId>,
     /// Tasks whose copy of this pinned group found no counters.
@@ -38,7 +40,7 @@ pub(super) struct SimEvent {
 }
 
 impl SimEvent {
-    fn follows(&self, thread: ThreadId) -> bool {
+    pub(super) fn follows(&self, thread: ThreadId) -> bool {
         (self.owner == Owner::Task(thread) || self.heirs.contains(&thread))
             && !self.departed.contains(&thread)
     }
@@ -82,6 +84,7 @@ impl State {
             owner,
             pmu,
             leader: leader.unwrap_or(self.next_event),
+            only_on: None,
             heirs: BTreeSet::new(),
             departed: Vec::new(),
             failed_in: BTreeSet::new(),
@@ -194,7 +197,8 @@ impl State {
     /// Pinned groups go first; the others rotate with each tick and stop at the first that does not fit.
     fn step(&mut self, thread: ThreadId, cpu: CpuId, nanoseconds: u64) {
         let is_live = |(id, event): &(&usize, &SimEvent)| {
-            let is_here = event.follows(thread) || matches!(event.owner, Owner::Cpu(_));
+            let is_here = (event.follows(thread) && event.only_on.is_none_or(|own| own == cpu))
+                || matches!(event.owner, Owner::Cpu(_));
             **id == event.leader && event.is_enabled && is_here && !event.failed_in.contains(&thread)
         };
         let leaders: Vec<usize> = self.events.iter().filter(is_live).map(|(id, _)| *id).collect();

@@ -6,6 +6,8 @@ mod events;
 mod hardware;
 mod machines;
 mod replay;
+#[cfg(feature = "sampling")]
+mod rings;
 mod state;
 
 use std::cell::{RefCell, RefMut};

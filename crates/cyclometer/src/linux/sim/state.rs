@@ -44,6 +44,8 @@ pub(in crate::linux) struct State {
     pub(in crate::linux) resources: usize,
     pub(super) next_event: usize,
     pub(super) now: Duration,
+    #[cfg(feature = "sampling")]
+    pub(in crate::linux) sampling: super::rings::Sampling,
 }
 
 impl State {
@@ -72,6 +74,8 @@ impl State {
             resources: 0,
             next_event: 0,
             now: Duration::ZERO,
+            #[cfg(feature = "sampling")]
+            sampling: Default::default(),
         }
     }
 

@@ -8,6 +8,8 @@ mod dumps;
 mod encoding;
 mod failures;
 mod passes;
+#[cfg(feature = "sampling")]
+mod sampling;
 mod targets;
 
 use super::Linux;

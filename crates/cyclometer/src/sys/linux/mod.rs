@@ -2,6 +2,8 @@
 
 mod page;
 mod registers;
+#[cfg(feature = "sampling")]
+mod ring;
 
 use std::fs::{self, File};
 use std::io;

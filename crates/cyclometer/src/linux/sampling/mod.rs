@@ -1,0 +1,20 @@
+//! Sampling through `perf_event_open`.
+//!
+//! Events are [chosen](choice), [rings] are mapped, and the events are [attached](attach) to the
+//! subject, in the order that [`start`] gives. The [capture] then drains the rings.
+
+mod attach;
+mod attr;
+mod capture;
+pub(super) mod choice;
+mod edge;
+mod existing;
+pub(super) mod record;
+mod rings;
+mod start;
+
+#[cfg(target_os = "linux")]
+pub(crate) use attr::ATTR_BYTES;
+pub(crate) use attr::SamplingAttr;
+pub(crate) use edge::{RingMemory, SamplingSys};
+pub(super) use start::start;

@@ -1,0 +1,227 @@
+//! Simulated sampling: the checks on opening, the limit on locked memory, and rings that fill and wrap.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::calls::Held;
+use super::events::Owner;
+use super::{CALLER, Sim, State};
+use crate::linux::Errno;
+use crate::linux::sampling::choice::MOST_SAMPLES;
+use crate::linux::sampling::record::{LOST, MMAP2, SAMPLE};
+use crate::linux::sampling::{RingMemory, SamplingAttr, SamplingSys};
+use crate::sampling::{Rate, Stacks};
+use crate::{CpuId, ThreadId};
+
+pub(in crate::linux) struct Sampling {
+    pub(in crate::linux) page_size: usize,
+    /// What is left of the memory that rings may lock.
+    pub(in crate::linux) lockable: usize,
+    /// The highest `precise_ip` that a PMU accepts; `None` if it has no overflow interrupt.
+    pub(in crate::linux) precision: Option<u8>,
+    /// It knows neither build ids nor the count of losses.
+    pub(in crate::linux) is_old: bool,
+    pub(super) events: BTreeMap<usize, Source>,
+    /// By their owners.
+    rings: BTreeMap<usize, SimRing>,
+}
+
+impl Default for Sampling {
+    fn default() -> Self {
+        let (events, rings) = (BTreeMap::new(), BTreeMap::new());
+        Self { page_size: 4096, lockable: usize::MAX / 2, precision: Some(3), is_old: false, events, rings }
+    }
+}
+
+pub(super) struct Source {
+    attr: SamplingAttr,
+    cpu: CpuId,
+    ring: Option<usize>,
+    losses: u64,
+}
+
+#[derive(Default)]
+struct SimRing {
+    data: Vec<u8>,
+    head: u64,
+    tail: u64,
+    untold_losses: u64,
+}
+
+fn record(kind: u32, words: &[u64]) -> Vec<u8> {
+    let header = u64::from(kind) | (8 * (words.len() as u64 + 1)) << 48;
+    [header].iter().chain(words).flat_map(|word| word.to_le_bytes()).collect()
+}
+
+impl SimRing {
+    /// As `perf_output_begin`: a loss is told just before the next record that fits.
+    fn write(&mut self, bytes: &[u8], trailer: [u64; 4]) -> bool {
+        let loss = record(LOST, &[&[trailer[3], self.untold_losses][..], &trailer].concat());
+        let bytes = [if self.untold_losses > 0 { &loss[..] } else { &[] }, bytes].concat();
+        if (self.head - self.tail) as usize + bytes.len() >= self.data.len() {
+            self.untold_losses += 1;
+            return false;
+        }
+        for byte in bytes {
+            let offset = self.head as usize % self.data.len();
+            (self.data[offset], self.head) = (byte, self.head + 1);
+        }
+        self.untold_losses = 0;
+        true
+    }
+}
+
+impl State {
+    /// Each event that samples the thread on this CPU overflows. The stack is filled with `ip`.
+    pub(in crate::linux) fn overflow(&mut self, thread: ThreadId, cpu: CpuId, time: u64, ip: u64) {
+        self.emit(thread, cpu, time, |attr, id| {
+            let copied = if let Stacks::Copied { bytes } = attr.stacks { bytes as usize / 8 } else { 0 };
+            let fields = [id, ip, thread.0 << 32, time, cpu.0.into()];
+            attr.rate.map(|_| record(SAMPLE, &[&fields[..], &vec![ip; copied]].concat()))
+        });
+    }
+
+    pub(in crate::linux) fn map_code(&mut self, thread: ThreadId, cpu: CpuId, time: u64) {
+        self.emit(thread, cpu, time, |attr, id| {
+            attr.tracks_tasks.then(|| record(MMAP2, &[thread.0 << 32, time, cpu.0.into(), id]))
+        });
+    }
+
+    /// Writes a header that gives a size of 0.
+    pub(in crate::linux) fn damage_ring(&mut self, thread: ThreadId, cpu: CpuId) {
+        self.emit(thread, cpu, 0, |attr, _| attr.tracks_tasks.then(|| vec![0; 8]));
+    }
+
+    fn emit(
+        &mut self,
+        thread: ThreadId,
+        cpu: CpuId,
+        time: u64,
+        compose: impl Fn(&SamplingAttr, u64) -> Option<Vec<u8>>,
+    ) {
+        for (id, source) in &mut self.sampling.events {
+            let sees = self.events.get(id).is_some_and(|event| {
+                event.is_enabled
+                    && source.cpu == cpu
+                    && (event.follows(thread) || event.owner == Owner::Cpu(cpu))
+            });
+            let ring = source.ring.filter(|_| sees).and_then(|owner| self.sampling.rings.get_mut(&owner));
+            if let (Some(ring), Some(bytes)) = (ring, compose(&source.attr, *id as u64)) {
+                source.losses +=
+                    u64::from(!ring.write(&bytes, [thread.0 << 32, time, cpu.0.into(), *id as u64]));
+            }
+        }
+    }
+
+    /// What `read` gives, if the event is one of sampling's.
+    pub(super) fn read_source(&self, id: usize) -> Option<Vec<u64>> {
+        let (source, event) = (self.sampling.events.get(&id)?, &self.events[&id]);
+        let losses = source.attr.counts_losses.then_some(source.losses);
+        Some([event.count, event.running_ns].into_iter().chain(losses).collect())
+    }
+
+    pub(in crate::linux) fn ring_sizes(&self) -> Vec<usize> {
+        self.sampling.rings.values().map(|ring| ring.data.len()).collect()
+    }
+
+    fn check_sampling(&self, attr: &SamplingAttr, id: usize, cpu: CpuId) -> Result<(), Errno> {
+        let most = self.read(MOST_SAMPLES).map_or(u64::MAX, |text| text.trim().parse().unwrap());
+        let is_too_new = self.sampling.is_old && (attr.has_build_ids || attr.counts_losses);
+        let is_too_fast = matches!(attr.rate, Some(Rate::Frequency(hertz)) if hertz > most);
+        let is_odd = matches!(attr.stacks, Stacks::Copied { bytes } if bytes % 8 != 0 || bytes >= 0xffff);
+        match self.events[&id].pmu.map(|pmu| &self.pmus[pmu]) {
+            _ if is_too_new || is_too_fast || is_odd => Err(Errno::EINVAL),
+            Some(pmu) if !pmu.covers(cpu) => Err(Errno::ENOENT),
+            Some(_) if self.sampling.precision < Some(attr.precision) => Err(Errno::EOPNOTSUPP),
+            _ => Ok(()),
+        }
+    }
+}
+
+pub(in crate::linux) struct Mapped(Held<usize>);
+
+impl SamplingSys for Sim {
+    type Ring = Mapped;
+
+    fn open_sampling(
+        &self,
+        attr: &SamplingAttr,
+        thread: Option<ThreadId>,
+        cpu: CpuId,
+    ) -> Result<Self::Event, Errno> {
+        self.state().enter()?;
+        let id = self.state().open(&attr.base, thread.map_or(Owner::Cpu(cpu), Owner::Task), None)?;
+        let event = self.hold(id, Some(id));
+        self.state().check_sampling(attr, id, cpu)?;
+        self.state().events.get_mut(&id).unwrap().only_on = Some(cpu);
+        self.state().sampling.events.insert(id, Source { attr: *attr, cpu, ring: None, losses: 0 });
+        Ok(event)
+    }
+
+    fn identify(&self, event: &Self::Event) -> Result<u64, Errno> {
+        self.state().enter().map(|()| event.what as u64)
+    }
+
+    fn redirect(&self, event: &Self::Event, owner: &Self::Event) -> Result<(), Errno> {
+        self.state().enter()?;
+        let Sampling { events, rings, .. } = &mut self.state().sampling;
+        if events[&event.what].cpu != events[&owner.what].cpu || !rings.contains_key(&owner.what) {
+            return Err(Errno::EINVAL);
+        }
+        events.get_mut(&event.what).unwrap().ring = Some(owner.what);
+        Ok(())
+    }
+
+    fn disable(&self, event: &Self::Event) -> Result<(), Errno> {
+        self.state().enter()?;
+        self.state().events.get_mut(&event.what).unwrap().is_enabled = false;
+        Ok(())
+    }
+
+    fn map_ring(&self, event: &Self::Event, bytes: usize) -> Result<Mapped, Errno> {
+        self.state().enter()?;
+        {
+            let sampling = &mut self.state().sampling;
+            if !bytes.is_power_of_two() || bytes < sampling.page_size {
+                return Err(Errno::EINVAL);
+            }
+            sampling.lockable =
+                sampling.lockable.checked_sub(sampling.page_size + bytes).ok_or(Errno::EPERM)?;
+            sampling.rings.insert(event.what, SimRing { data: vec![0; bytes], ..SimRing::default() });
+        }
+        Ok(Mapped(self.hold(event.what, None)))
+    }
+
+    fn await_records(&self, _: &[Self::Event], limit: Duration) {
+        self.state().now += limit;
+    }
+
+    fn page_size(&self) -> usize {
+        self.state().sampling.page_size
+    }
+
+    fn own_thread(&self) -> ThreadId {
+        CALLER
+    }
+}
+
+impl RingMemory for Mapped {
+    fn head(&self) -> u64 {
+        self.0.sim.state().sampling.rings[&self.0.what].head
+    }
+
+    fn copy(&self, offset: usize, length: usize, into: &mut Vec<u8>) {
+        into.extend(&self.0.sim.state().sampling.rings[&self.0.what].data[offset..offset + length]);
+    }
+
+    fn set_tail(&self, tail: u64) {
+        self.0.sim.state().sampling.rings.get_mut(&self.0.what).unwrap().tail = tail;
+    }
+}
+
+impl Drop for Mapped {
+    fn drop(&mut self) {
+        let sampling = &mut self.0.sim.state().sampling;
+        sampling.lockable += sampling.page_size + sampling.rings.remove(&self.0.what).unwrap().data.len();
+    }
+}
