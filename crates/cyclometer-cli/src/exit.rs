@@ -11,8 +11,8 @@ impl Exit {
     pub(crate) const CHECK_FAILED: Self = Self(1);
     pub(crate) const BAD_INPUT: Self = Self(2);
     const OWN_FAILURE: Self = Self(125);
-    const CANNOT_EXECUTE: Self = Self(126);
-    const NOT_FOUND: Self = Self(127);
+    pub(crate) const CANNOT_EXECUTE: Self = Self(126);
+    pub(crate) const NOT_FOUND: Self = Self(127);
 
     /// For the commands that otherwise pass on their program's status.
     pub(crate) fn for_failure_to_measure(error: &anyhow::Error) -> Self {

@@ -48,6 +48,8 @@ impl Interruption {
                     libc::sigaction(signal, &action, ptr::null_mut());
                 }
             }
+            // A file-size limit is to be a write error. Were the signal ignored, programs would inherit that.
+            libc::signal(libc::SIGXFSZ, do_nothing as *const () as usize);
             // If our parent left it ignored, the kernel would reap the program before we could.
             libc::signal(libc::SIGCHLD, libc::SIG_DFL);
         }
@@ -62,9 +64,14 @@ impl Interruption {
 
     /// The terminal has told the program already, and a second Ctrl-C would cut its clean-up short.
     pub(crate) fn pass_on(self, program: ProcessId) {
-        if !self.came_from_terminal {
+        if !self.reached_program() {
             send(self.signal, program);
         }
+    }
+
+    /// Whether the programs that we started have had the request too.
+    pub(crate) fn reached_program(self) -> bool {
+        self.came_from_terminal
     }
 
     pub(crate) fn exit(self) -> Exit {
@@ -78,6 +85,8 @@ extern "C" fn note(signal: libc::c_int, info: *mut libc::siginfo_t, _: *mut libc
     CAME_FROM_KERNEL.store(sender == 0, Ordering::SeqCst);
     SIGNAL.store(signal, Ordering::SeqCst);
 }
+
+extern "C" fn do_nothing(_: libc::c_int) {}
 
 fn terminal_is_sender() -> bool {
     // xnu names the process that wrote the key to the terminal, so Ctrl-C looks like any `kill`.
@@ -93,6 +102,11 @@ fn is_in_foreground() -> bool {
 /// Asks a program that has not been reaped to end. Gives false where there is no way to ask.
 pub(crate) fn ask_to_end(program: ProcessId) -> bool {
     send(libc::SIGTERM, program)
+}
+
+/// Interrupts a program that has not been reaped, as the terminal would.
+pub(crate) fn press_ctrl_c(program: ProcessId) {
+    send(libc::SIGINT, program);
 }
 
 fn send(signal: libc::c_int, program: ProcessId) -> bool {

@@ -48,6 +48,11 @@ impl Interruption {
     /// The console has told every process attached to it.
     pub(crate) fn pass_on(self, _program: ProcessId) {}
 
+    /// Whether the programs that we started have had the request too.
+    pub(crate) fn reached_program(self) -> bool {
+        true
+    }
+
     pub(crate) fn exit(self) -> Exit {
         Exit(STATUS_CONTROL_C_EXIT)
     }
@@ -64,6 +69,9 @@ extern "system" fn note(event: u32) -> i32 {
 pub(crate) fn ask_to_end(_program: ProcessId) -> bool {
     false
 }
+
+/// A console cannot send Ctrl-C to one program alone.
+pub(crate) fn press_ctrl_c(_program: ProcessId) {}
 
 /// `words` is the program, then its arguments. The standard library quotes them for the C runtime, and
 /// for a batch file; only what follows `cmd /c` needs other rules.
