@@ -1,0 +1,103 @@
+//! Linkers' names, as programmers wrote them.
+
+use std::borrow::Cow;
+use std::fmt::{self, Write};
+use std::thread;
+
+use msvc_demangler::DemangleFlags;
+
+/// Back-references let a short name stand for an enormous one.
+const LONGEST_RESULT: usize = 64 << 10;
+
+/// A Rust, Itanium C++ or MSVC name without its hash, parameters or return type. Any other is unchanged.
+pub fn demangle(name: &str) -> Cow<'_, str> {
+    let demangled = match name.as_bytes() {
+        [b'?', ..] => msvc(name),
+        _ if is_mangled(name.as_bytes()) => rust(name).or_else(|| itanium(name)),
+        _ => None,
+    };
+    demangled.map_or(Cow::Borrowed(name), Cow::Owned)
+}
+
+pub(super) fn is_mangled(name: &[u8]) -> bool {
+    matches!(name, [b'_', b'Z' | b'R', ..] | [b'_', b'_', b'Z' | b'R', ..] | [b'?', ..])
+}
+
+pub(super) fn is_rust(name: &[u8]) -> bool {
+    // Legacy names are valid Itanium ones too, and only their hash tells them apart.
+    let has_hash = || name.windows(20).any(|end| end.starts_with(b"17h") && end.ends_with(b"E"));
+    (name.starts_with(b"_ZN") && has_hash()) || name.starts_with(b"_RN") || name.starts_with(b"_RIN")
+}
+
+fn rust(name: &str) -> Option<String> {
+    let mut text = Limited::default();
+    write!(text, "{:#}", rustc_demangle::try_demangle(name).ok()?).ok()?;
+    Some(text.0)
+}
+
+fn itanium(name: &str) -> Option<String> {
+    let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
+    let mut text = Limited::default();
+    super::contain(|| cpp_demangle::Symbol::new(name).ok()?.structured_demangle(&mut text, &options).ok())??;
+    Some(text.0)
+}
+
+fn msvc(name: &str) -> Option<String> {
+    let flags = DemangleFlags::NAME_ONLY | DemangleFlags::NO_CLASS_TYPE | DemangleFlags::SPACE_AFTER_COMMA;
+    let demangle = || super::contain(|| msvc_demangler::demangle(name, flags).ok()).flatten();
+    // It recurses without a limit, so a long name gets a stack to match. MSVC hashes those beyond 4096 bytes.
+    match name.len() {
+        ..128 => demangle(),
+        128..=4096 => thread::scope(|scope| {
+            let roomy = thread::Builder::new().stack_size(name.len() * (32 << 10));
+            roomy.spawn_scoped(scope, demangle).ok()?.join().ok()?
+        }),
+        _ => None,
+    }
+}
+
+#[derive(Default)]
+struct Limited(String);
+
+impl Write for Limited {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.0.push_str(text);
+        if self.0.len() > LONGEST_RESULT { Err(fmt::Error) } else { Ok(()) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_scheme_gives_the_bare_name() {
+        for (mangled, plain) in [
+            ("_ZN4shop4cart5total17h0123456789abcdefE", "shop::cart::total"),
+            ("_ZN4shop4cart5total17h0123456789abcdefE.llvm.1234", "shop::cart::total"),
+            ("__ZN4shop4cart5total17h0123456789abcdefE", "shop::cart::total"),
+            ("_RINvNtCs1234_4shop4cart5totalmEB4_", "shop::cart::total::<u32>"),
+            ("_ZN4shop4Cart5totalEi", "shop::Cart::total"),
+            ("_ZN4shop3sumIiEET_S1_", "shop::sum<int>"),
+            ("?total@Cart@shop@@QEAAHH@Z", "shop::Cart::total"),
+            ("malloc", "malloc"),
+            ("i", "i"),
+            ("_Zebra", "_Zebra"),
+            ("?", "?"),
+        ] {
+            assert_eq!(demangle(mangled), plain);
+        }
+    }
+
+    #[test]
+    fn deep_nesting_does_not_overflow_the_stack() {
+        for depth in [38, 1300, 100_000] {
+            let msvc = format!("?f@@YAX{}H@Z", "PEA".repeat(depth));
+            let itanium = format!("_Z1f{}i", "P".repeat(depth));
+            for name in [msvc, itanium] {
+                let plain = demangle(&name);
+                assert!(plain == "f" || plain == name);
+            }
+        }
+    }
+}

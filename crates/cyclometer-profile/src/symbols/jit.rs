@@ -1,0 +1,73 @@
+//! Perf maps, in which runtimes list the code that they generate: `START SIZE name`, in hexadecimal.
+
+use std::fs::{self, Metadata};
+
+use cyclometer::ProcessId;
+
+use super::locate::{Search, is_this_host};
+use super::mapping::{Bytes, Store};
+use super::shortfall::{Shortfall, Worst};
+use super::table::Table;
+use super::{Source, demangle};
+use crate::module::{Module, Symbol};
+
+struct PerfMap<'a>(Table<&'a str>);
+
+pub(super) fn open<'a>(
+    module: &Module,
+    process: ProcessId,
+    search: &Search,
+    store: &'a Store,
+) -> Result<Box<dyn Source + 'a>, Shortfall> {
+    let mut refusal = Shortfall::NoJitMap;
+    for candidate in search.candidates(&format!("/tmp/perf-{process}.map")) {
+        let (Ok(metadata), Ok(bytes)) = (fs::metadata(&candidate.path), Bytes::map(&candidate.path)) else {
+            continue;
+        };
+        // Process ids are reused, and anyone may write to /tmp.
+        let is_recorded_one = is_this_host(module).unwrap_or(search.recorded_at.is_none())
+            && !search.is_after_recording(metadata.created())
+            && has_trusted_owner(&metadata);
+        if candidate.offered || is_recorded_one {
+            // Copied, since the runtime may still be rewriting it.
+            let text = store.keep(Bytes::Owned(bytes.to_vec()));
+            let lines = text.split(|&byte| byte == b'\n').filter_map(|line| str::from_utf8(line).ok());
+            return Ok(Box::new(PerfMap(lines.filter_map(entry).collect())));
+        }
+        refusal = Shortfall::ForeignJitMap;
+    }
+    Err(refusal)
+}
+
+#[cfg(unix)]
+fn has_trusted_owner(map: &Metadata) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    let user = fs::metadata("/proc/self").map(|process| process.uid());
+    user.is_ok_and(|user| user == 0 || map.uid() == 0 || map.uid() == user)
+}
+
+#[cfg(not(unix))]
+fn has_trusted_owner(_: &Metadata) -> bool {
+    false
+}
+
+fn entry(line: &str) -> Option<(std::ops::Range<u64>, &str)> {
+    let number = |text: &str| u64::from_str_radix(text.trim_start_matches("0x"), 16).ok();
+    let (start, rest) = line.trim().split_once(' ')?;
+    let (size, name) = rest.trim_start().split_once(' ')?;
+    let start = number(start)?;
+    Some((start..start.checked_add(number(size)?)?, name.trim_start()))
+}
+
+impl Source for PerfMap<'_> {
+    fn lookup(&mut self, address: u64, worst: &mut Worst) -> Vec<Symbol> {
+        let mut names = self.0.covering(address).map(|(_, name)| *name);
+        let Some(name) = names.next() else { return Vec::new() };
+        // The map has no times, so it cannot tell which one was there when the sample was taken.
+        if names.any(|other| other != name) {
+            worst.note(Shortfall::ReusedJitAddresses);
+            return Vec::new();
+        }
+        vec![Symbol { function: demangle(name).into_owned(), file: None, line: None }]
+    }
+}
