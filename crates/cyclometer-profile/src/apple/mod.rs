@@ -1,1 +1,6 @@
-//! What Apple's tools write.
+//! What Apple's tools write, and the driving of `xctrace`.
+
+mod frames;
+pub mod instruments;
+pub mod sample;
+pub mod xctrace;

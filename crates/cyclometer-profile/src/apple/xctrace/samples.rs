@@ -1,0 +1,185 @@
+//! Turns rows into records.
+//!
+//! For a sink that keeps no times, rows that share a stack are summed first, so that it is unfolded once.
+
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use super::backtrace::Backtrace;
+use super::contents::Table;
+use super::{Row, Summary, WHY_EMPTY};
+use crate::apple::frames::{Allowance, completeness};
+use crate::record::{Event, EventId, Record, Sample, Sink, Task, WeightUnit};
+
+/// Of a thread or an event, in characters.
+const LONGEST_NAME: usize = 256;
+const KEEPS_TIMES: bool = true;
+
+/// Rows of one table that share a thread and a stack.
+struct Sum {
+    /// It keeps alive what a [`Key`] points to.
+    first: Row,
+    /// For each of the table's events: the rows in which it moved, and their weight.
+    shares: Vec<(u64, u64)>,
+}
+
+type Key = (*const Table, Task, [Option<*const Backtrace>; 2]);
+
+struct TableEvents {
+    /// Kept so that no other table takes its address.
+    _table: Rc<Table>,
+    unit: WeightUnit,
+    /// That of the samples, then that of each counter. A counter of the trigger has none of its own.
+    ids: Vec<Option<EventId>>,
+}
+
+/// How many rows there were of each kind that needs a word.
+#[derive(Default)]
+struct Oddities {
+    foreign: u64,
+    waiting: u64,
+    unweighed: u64,
+    with_unnamed_counters: u64,
+    with_bare_addresses: u64,
+}
+
+pub(super) struct Samples<'a> {
+    sink: &'a mut dyn Sink,
+    allowance: Allowance,
+    events: HashMap<(String, u8), EventId>,
+    tables: HashMap<*const Table, TableEvents>,
+    named: HashSet<Task>,
+    sums: Vec<Sum>,
+    places: HashMap<Key, usize>,
+    oddities: Oddities,
+}
+
+impl<'a> Samples<'a> {
+    pub(super) fn new(sink: &'a mut dyn Sink) -> Self {
+        Self {
+            sink,
+            allowance: Allowance::default(),
+            events: HashMap::new(),
+            tables: HashMap::new(),
+            named: HashSet::new(),
+            sums: Vec::new(),
+            places: HashMap::new(),
+            oddities: Oddities::default(),
+        }
+    }
+
+    pub(super) fn add(&mut self, row: Row) {
+        self.allowance.add_for_input(row.length);
+        if row.target.is_some_and(|target| target != row.task.process) {
+            self.oddities.foreign += 1;
+            return;
+        }
+        if let Some(name) = row.thread.as_ref().and_then(|thread| thread.name.as_deref())
+            && self.named.insert(row.task)
+        {
+            self.sink.take(Record::Name(row.task, name.chars().take(LONGEST_NAME).collect()));
+        }
+        let sum = Sum { shares: self.shares_of(&row), first: row };
+        if KEEPS_TIMES {
+            return self.give(&sum);
+        }
+        let stacks = sum.first.backtraces.each_ref().map(|stack| stack.as_ref().map(Rc::as_ptr));
+        let key = (Rc::as_ptr(&sum.first.table), sum.first.task, stacks);
+        let place = *self.places.entry(key).or_insert(self.sums.len());
+        let Some(earlier) = self.sums.get_mut(place) else { return self.sums.push(sum) };
+        earlier.shares.resize(earlier.shares.len().max(sum.shares.len()), (0, 0));
+        for (total, (rows, weight)) in earlier.shares.iter_mut().zip(sum.shares) {
+            *total = (total.0 + rows, total.1.saturating_add(weight));
+        }
+    }
+
+    fn shares_of(&mut self, row: &Row) -> Vec<(u64, u64)> {
+        let weight = match (self.declare(row), row.weight) {
+            (WeightUnit::Samples, _) => Some(1),
+            (unit, weight) => weight.filter(|(own, _)| *own == unit).map(|(_, weight)| weight),
+        };
+        let counts = row.counters.as_deref().unwrap_or_default();
+        let are_named = counts.len() == row.table.counters.len();
+        let is_bare = |stack: &Rc<Backtrace>| matches!(**stack, Backtrace::Addresses { .. });
+        self.oddities.waiting += u64::from(!row.is_running);
+        self.oddities.unweighed += u64::from(weight.is_none());
+        self.oddities.with_unnamed_counters += u64::from(!are_named && !counts.is_empty());
+        self.oddities.with_bare_addresses += u64::from(row.backtraces.iter().flatten().any(is_bare));
+        let counters = counts.iter().filter(|_| are_named).map(|count| (u64::from(*count > 0), *count));
+        [(1, weight.unwrap_or(0))].into_iter().chain(counters).collect()
+    }
+
+    /// Declares a table's events at its first row, and gives the unit of its samples.
+    fn declare(&mut self, row: &Row) -> WeightUnit {
+        let table = &row.table;
+        let mut event = |name: &str, unit| {
+            let name: String = name.chars().take(LONGEST_NAME).collect();
+            let next = EventId(self.events.len() as u32);
+            *self.events.entry((name.clone(), unit as u8)).or_insert_with(|| {
+                self.sink.take(Record::Event(Event { name, unit }));
+                next
+            })
+        };
+        let declared = self.tables.entry(Rc::as_ptr(table)).or_insert_with(|| {
+            let (usual_name, usual_unit) = match &*table.schema {
+                "cpu-profile" => ("cycles", WeightUnit::Occurrences),
+                "time-profile" => ("time-profile", WeightUnit::Nanoseconds),
+                schema => (schema, WeightUnit::Samples),
+            };
+            let name = table.trigger.as_deref().unwrap_or(usual_name);
+            let unit = row.weight.map_or(usual_unit, |(unit, _)| unit);
+            let (mut ids, mut seen) = (vec![Some(event(name, unit))], HashSet::from([name]));
+            for counter in &table.counters {
+                ids.push(seen.insert(counter).then(|| event(counter, WeightUnit::Occurrences)));
+            }
+            TableEvents { _table: table.clone(), unit, ids }
+        });
+        declared.unit
+    }
+
+    fn give(&mut self, Sum { first: row, shares }: &Sum) {
+        let is_single = shares[0].0 == 1;
+        for (event, &(count, weight)) in self.tables[&Rc::as_ptr(&row.table)].ids.iter().zip(shares) {
+            let (Some(event), 1..) = (*event, count) else { continue };
+            let stack = self.allowance.unfold(row.stack());
+            self.sink.take(Record::Sample(Sample {
+                event,
+                task: row.task,
+                time: row.time.filter(|_| is_single),
+                cpu: row.cpu.filter(|_| is_single),
+                count,
+                weight,
+                completeness: completeness(&stack),
+                stack,
+            }));
+        }
+    }
+
+    pub(super) fn finish(mut self, summary: Summary) {
+        std::mem::take(&mut self.sums).iter().for_each(|sum| self.give(sum));
+        let Oddities { foreign, waiting, unweighed, with_unnamed_counters, with_bare_addresses } =
+            self.oddities;
+        let remarks = [
+            (self.tables.is_empty() && !summary.is_damaged, format!("there are no samples: {WHY_EMPTY}")),
+            (foreign > 0, format!("{foreign} samples of the kernel or of other processes are left out")),
+            (waiting > 0, format!("{waiting} samples are of threads that were not running")),
+            (unweighed > 0, format!("{unweighed} samples have no weight")),
+            (
+                with_unnamed_counters > 0,
+                "the export does not name its counters, so only what triggered the samples is shown; to see \
+                 them, put the output of `xcrun xctrace export --input FILE.trace --toc` before it in one file"
+                    .to_owned(),
+            ),
+            (
+                with_bare_addresses > 0,
+                "the export gives stacks as bare addresses, with no binaries; for names, export time-profile, \
+                 cpu-profile or counters-profile with Xcode 14.3 or later"
+                    .to_owned(),
+            ),
+        ];
+        let remarks = remarks.into_iter().filter_map(|(applies, remark)| applies.then_some(remark));
+        for warning in summary.warnings.into_iter().chain(self.allowance.warning()).chain(remarks) {
+            self.sink.take(Record::Warning(warning));
+        }
+    }
+}
