@@ -1,11 +1,111 @@
-//! `cyclometer report`.
+//! `cyclometer report`: where the cost is in a saved recording.
+
+mod args;
+mod json;
+mod load;
+
+use std::io::{IsTerminal, Write};
+
+pub(crate) use args::Args;
+use args::Format;
+use cyclometer_profile::export::{self, Measure};
+use cyclometer_profile::input;
+use cyclometer_profile::view::text::{self, Direction};
+use cyclometer_profile::view::{self, Sources, StackCounts, Subject, Tree, View};
 
 use crate::exit::Exit;
 
-#[derive(clap::Args)]
-#[command(hide = true)]
-pub(crate) struct Args {}
+/// A flame graph's narrowest bar is about this share.
+const LEAST_DRAWN_SHARE: f64 = 0.0002;
+/// Folded sample counts that misplace more than this share of the event get a note.
+const NOTABLE_SKEW: f64 = 0.05;
 
-pub(crate) fn run(_: &Args) -> anyhow::Result<Exit> {
-    anyhow::bail!("report is not built yet")
+pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
+    args.check()?;
+    let (output, json) = args.destinations();
+    let format = args.format();
+    let is_on_terminal =
+        output.as_ref().is_some_and(|output| output.is_stdout()) && std::io::stdout().is_terminal();
+    anyhow::ensure!(
+        !(format == Format::Pprof && is_on_terminal),
+        "pprof's format is binary; name a file with -o"
+    );
+
+    let (named, event) = load::load(args)?;
+    let view =
+        View::new(&named, event).ok_or_else(|| anyhow::anyhow!("the recording lacks its own event"))?;
+    let stacks = StackCounts::of(&view);
+    let mut remark = String::new();
+    if let Some(output) = &output {
+        output.write(&String::from_utf8(render(args, &view, &stacks, &mut remark)?)?)?;
+    }
+    if let Some(json) = json {
+        json.write(&format!("{}\n", json::report(&view, &stacks)))?;
+    }
+    if format != Format::Text {
+        let _ = std::io::stderr().write_all(text::page(&view, &stacks, &remark, &args.layout()).as_bytes());
+    }
+    Ok(Exit::SUCCESS)
+}
+
+/// `remark` gets what the document itself has no place for.
+fn render(
+    args: &Args,
+    view: &View<'_>,
+    stacks: &StackCounts,
+    remark: &mut String,
+) -> anyhow::Result<Vec<u8>> {
+    let title = args.path().file_name().unwrap_or_default().to_string_lossy();
+    let title = if title == "-" { "standard input".into() } else { title };
+    Ok(match args.format() {
+        Format::Text => text::page(view, stacks, &body(args, view)?, &args.layout()).into(),
+        Format::Folded => {
+            let measure = if args.weights { Measure::Weight } else { Measure::Samples };
+            let tree = tree(args, view, 0.0)?;
+            if measure == Measure::Samples
+                && args.callers.is_none()
+                && export::skew_by_samples(&tree) > NOTABLE_SKEW
+            {
+                *remark =
+                    "the counts are of samples, whose weights differ; --weights gives truer shares\n".into();
+            }
+            export::folded(view.named, &tree, measure).into()
+        }
+        Format::Svg => export::svg(view, &tree(args, view, LEAST_DRAWN_SHARE)?, &title).into(),
+        Format::Pprof | Format::Firefox => anyhow::bail!("this format is not built yet"),
+    })
+}
+
+fn body(args: &Args, view: &View<'_>) -> anyhow::Result<String> {
+    let layout = args.layout();
+    let mut sources = Sources::new(input::recorded_at(args.path()));
+    Ok(if args.annotate {
+        text::annotate(view, &layout, &mut sources)
+    } else if args.tree || args.inverted || args.callers.is_some() {
+        let direction = if args.tree { Direction::Callees } else { Direction::Callers };
+        text::outline(view, &tree(args, view, layout.least_share)?, direction, &layout)
+    } else {
+        text::flat(view, args.grouping(), &layout, &mut sources)
+    })
+}
+
+fn tree(args: &Args, view: &View<'_>, least_share: f64) -> anyhow::Result<Tree> {
+    let calls = Tree::calls(view, args.grouping());
+    let Some(wanted) = &args.callers else {
+        return Ok(if args.inverted { view::inverted(&calls, least_share) } else { calls });
+    };
+    // The closest kind of match that finds anything, so that `parse` does not bring `parse_header` too.
+    let last_part = format!("::{wanted}");
+    let rules: [&dyn Fn(&str) -> bool; 3] =
+        [&|name| name == wanted, &|name| name.ends_with(&last_part), &|name| name.contains(wanted)];
+    for rule in rules {
+        let is_callee =
+            |subject| matches!(subject, Subject::Function(id) if rule(&view.named.function(id).name));
+        let callers = view::callers(&calls, is_callee, least_share);
+        if !callers[Tree::ROOT].children.is_empty() {
+            return Ok(callers);
+        }
+    }
+    let hint = if args.show_std { "" } else { "; inlined standard-library functions need --show-std" };
+    anyhow::bail!("no sampled function has {wanted:?} in its name{hint}")
 }

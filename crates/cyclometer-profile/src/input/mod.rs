@@ -1,1 +1,120 @@
-//! Saved recordings, recognised by their content.
+//! Opens a saved recording of any format, which it tells by the content.
+
+pub mod folded;
+mod format;
+mod metered;
+mod spool;
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::path::Path;
+use std::time::SystemTime;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::read::MultiGzDecoder;
+
+use crate::error::Unreadable;
+use crate::record::{Record, Sink};
+use format::Format;
+use metered::Metered;
+pub use metered::Progress;
+use spool::Spool;
+
+/// How much of a file's start its format is told by, and the size of the buffers.
+const START_BYTES: usize = 64 << 10;
+
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+const BYTE_ORDER_MARKS: [&[u8]; 3] = [b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff"];
+
+/// Pushes the records of a file, or of standard input for `-`, into `sink`. The error names the file.
+pub fn read(path: &Path, sink: &mut dyn Sink, progress: &mut dyn FnMut(Progress)) -> Result<(), Unreadable> {
+    if path == Path::new("-") {
+        return read_stream(&mut Metered::new(io::stdin().lock(), None, progress), sink)
+            .map_err(|error| Unreadable(format!("cannot read standard input: {error}")));
+    }
+    read_path(path, sink, progress)
+        .map_err(|error| Unreadable(format!("cannot read {}: {error}", path.display())))
+}
+
+/// When a recording was saved, as far as its file tells.
+pub fn recorded_at(path: &Path) -> Option<SystemTime> {
+    fs::metadata(path).ok().filter(|metadata| metadata.is_file() && path != Path::new("-"))?.modified().ok()
+}
+
+fn read_path(path: &Path, sink: &mut dyn Sink, progress: &mut dyn FnMut(Progress)) -> Result<(), Unreadable> {
+    let metadata = fs::metadata(path).map_err(unreadable)?;
+    if metadata.is_dir() {
+        return Err(format::refuse_directory(path));
+    }
+    let file = File::open(path).map_err(unreadable)?;
+    if !metadata.is_file() {
+        return read_stream(&mut Metered::new(file, None, progress), sink);
+    }
+    let mut input = BufReader::with_capacity(START_BYTES, Metered::new(file, Some(metadata.len()), progress));
+    let start = input.fill_buf().map_err(unreadable)?;
+    if start.starts_with(&GZIP_MAGIC) || has_byte_order_mark(start) {
+        return read_stream(&mut input, sink);
+    }
+    Format::of(start)?.read(&mut input, sink)
+}
+
+/// For input that cannot seek: a pipe, or what has to be unpacked or decoded first.
+fn read_stream(input: &mut dyn Read, sink: &mut dyn Sink) -> Result<(), Unreadable> {
+    let mut stream = Stream::new(input)?;
+    if stream.start.starts_with(&GZIP_MAGIC) {
+        stream = Stream::new(MultiGzDecoder::new(stream.whole()))?;
+    }
+    if has_byte_order_mark(&stream.start) {
+        stream = Stream::new(DecodeReaderBytesBuilder::new().strip_bom(true).build(stream.whole()))?;
+    }
+    let format = Format::of(&stream.start)?;
+    let needs_seeking = format.needs_seeking(&stream.start);
+    let mut input = BufReader::with_capacity(START_BYTES, stream.whole());
+    if !needs_seeking {
+        return format.read_in_order(&mut input, sink);
+    }
+    let (spool, cut) = Spool::of(&mut input)?;
+    format.read(&mut BufReader::with_capacity(START_BYTES, spool.file()), sink)?;
+    if let Some(error) = cut {
+        sink.take(Record::Warning(format!("the input could not be read to its end: {error}")));
+    }
+    Ok(())
+}
+
+/// A stream whose start has been read ahead.
+struct Stream<'a> {
+    start: Vec<u8>,
+    rest: Box<dyn Read + 'a>,
+}
+
+impl<'a> Stream<'a> {
+    /// An error after some bytes is kept for whoever reads that far.
+    fn new(mut input: impl Read + 'a) -> Result<Self, Unreadable> {
+        let mut start = Vec::new();
+        match input.by_ref().take(START_BYTES as u64).read_to_end(&mut start) {
+            Ok(_) => Ok(Self { start, rest: Box::new(input) }),
+            Err(error) if start.is_empty() => Err(unreadable(error)),
+            Err(error) => Ok(Self { start, rest: Box::new(Failed(error)) }),
+        }
+    }
+
+    fn whole(self) -> impl Read + 'a {
+        Cursor::new(self.start).chain(self.rest)
+    }
+}
+
+struct Failed(io::Error);
+
+impl Read for Failed {
+    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+        Err(io::Error::new(self.0.kind(), self.0.to_string()))
+    }
+}
+
+fn has_byte_order_mark(start: &[u8]) -> bool {
+    BYTE_ORDER_MARKS.iter().any(|mark| start.starts_with(mark))
+}
+
+fn unreadable(error: io::Error) -> Unreadable {
+    Unreadable(error.to_string())
+}

@@ -1,1 +1,97 @@
-//! A profile with its symbols, and the ways to look at it.
+//! A profile with names on it, and the ways to look at one.
+//!
+//! A [`NamedProfile`] holds every event. A [`View`] is one event of it, so different events are never added
+//! together. Nothing here recurses, since a stack may be of any depth.
+
+mod callers;
+mod cost;
+mod hotspots;
+mod lines;
+mod named;
+mod source;
+mod stacks;
+mod standard;
+pub mod text;
+mod tree;
+
+pub use callers::{callers, inverted};
+pub use cost::Cost;
+pub use hotspots::{HotFunction, HotLine, Hotspots};
+pub use lines::{Charge, Charges, Route};
+pub use named::{FileId, Function, FunctionId, Inlined, NamedProfile, Place, Site};
+pub use source::{Source, Sources};
+pub use stacks::{StackCounts, complete_stacks};
+pub use tree::{Grouping, Node, NodeId, Row, Subject, Tree};
+
+use crate::profile::{Profile, Tally};
+use crate::record::{Event, EventId};
+use crate::sum::OFF_CPU;
+
+/// One event of a profile.
+#[derive(Clone, Copy, Debug)]
+pub struct View<'a> {
+    /// All of the profile.
+    pub named: &'a NamedProfile,
+    /// The event.
+    pub event: &'a Event,
+    /// Of all its samples.
+    pub total: Cost,
+    id: EventId,
+}
+
+impl<'a> View<'a> {
+    /// `None` if the profile has no such event.
+    pub fn new(named: &'a NamedProfile, id: EventId) -> Option<Self> {
+        let event = named.profile.events.get(id.0 as usize)?;
+        let tallies = named.profile.tallies.iter().filter(|tally| tally.event == id);
+        Some(Self { named, event, total: tallies.map(Cost::from).sum(), id })
+    }
+
+    /// The event's place in the profile.
+    pub fn id(&self) -> EventId {
+        self.id
+    }
+
+    /// The event's samples.
+    pub fn tallies(&self) -> impl Iterator<Item = &'a Tally> + use<'a> {
+        let id = self.id;
+        self.named.profile.tallies.iter().filter(move |tally| tally.event == id)
+    }
+
+    /// What part of the event `cost` is, from 0 to 1.
+    pub fn share(&self, cost: Cost) -> f64 {
+        cost.share_of(self.total)
+    }
+
+    /// How many equal samples would tell as much as these unequal ones, at best (Kish's effective size).
+    pub fn effective_samples(&self) -> f64 {
+        let squares =
+            self.tallies().map(|tally| self.share(tally.into()).powi(2) / tally.samples.max(1) as f64);
+        let sum: f64 = squares.sum();
+        if sum > 0.0 { sum.recip() } else { 0.0 }
+    }
+}
+
+/// The samples of each event, by [`EventId`].
+pub fn event_totals(profile: &Profile) -> Vec<Cost> {
+    let mut totals = vec![Cost::default(); profile.events.len()];
+    for tally in &profile.tallies {
+        if let Some(total) = totals.get_mut(tally.event.0 as usize) {
+            *total += tally.into();
+        }
+    }
+    totals
+}
+
+/// The event to show when none is asked for: the first that was really sampled. That passes over the idle half
+/// of a hybrid CPU. Time off the CPU comes last.
+pub fn main_event(profile: &Profile) -> Option<EventId> {
+    let totals = event_totals(profile);
+    let on_cpu = || (0..totals.len()).filter(|index| profile.events[*index].name != OFF_CPU);
+    let most = on_cpu().map(|index| totals[index].samples).max().unwrap_or(0);
+    on_cpu()
+        .find(|index| totals[*index].samples > most / 10)
+        .or_else(|| totals.iter().position(|total| total.samples > 0))
+        .or((!totals.is_empty()).then_some(0))
+        .map(|index| EventId(index as u32))
+}

@@ -1,0 +1,207 @@
+//! The flags of `report`.
+
+use std::path::{Path, PathBuf};
+
+use clap::{ArgGroup, ValueEnum};
+use cyclometer_output::Destination;
+use cyclometer_profile::view::Grouping;
+use cyclometer_profile::view::text::Layout;
+
+const EXAMPLES: &str = "\
+Examples:
+  cyclometer report                       the hottest functions and lines of perf.data
+  cyclometer report --tree trace.etl
+  cyclometer report --callers memcpy
+  cyclometer report --annotate
+  cyclometer report -e off-cpu --sort thread
+  cyclometer report --format svg -o flame.svg
+  perf record -g -o - ./server | cyclometer report - --json report.json";
+
+/// Show where the cost is in a recording from Linux, macOS or Windows
+///
+/// It reads perf.data, xctrace XML exports, reports of macOS's `sample`, ETL files and folded stacks, gzipped
+/// or not.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES, group = ArgGroup::new("view").multiple(false))]
+pub(crate) struct Args {
+    /// The recording; - is standard input [default: perf.data]
+    file: Option<PathBuf>,
+
+    /// The same, as perf spells it
+    #[arg(short, long, value_name = "FILE", conflicts_with = "file")]
+    input: Option<PathBuf>,
+
+    /// The event to show [default: the first that was sampled]
+    #[arg(short, long, value_name = "NAME")]
+    pub(super) event: Option<String>,
+
+    /// What to group the samples by
+    #[arg(short, long, value_name = "KEY", default_value = "function")]
+    pub(super) sort: Key,
+
+    /// Show the call tree, from the outermost callers down
+    #[arg(long, group = "view", help_heading = "Views")]
+    pub(super) tree: bool,
+
+    /// Show the call tree upside down, from where the samples fell
+    #[arg(long, group = "view", help_heading = "Views")]
+    pub(super) inverted: bool,
+
+    /// Show who calls the functions with this name, or with it in their name
+    #[arg(long, value_name = "FUNCTION", group = "view", help_heading = "Views")]
+    pub(super) callers: Option<String>,
+
+    /// Show the source, with the cost of each line
+    #[arg(long, group = "view", conflicts_with = "sort", help_heading = "Views")]
+    pub(super) annotate: bool,
+
+    /// Rank the flat view by total cost, with all that is called
+    #[arg(long, group = "view", help_heading = "Views")]
+    children: bool,
+
+    /// Show every entry of at least this share [default: 0.5, and 20 rows at most]
+    #[arg(long, value_name = "PERCENT", value_parser = percent, help_heading = "Views")]
+    percent_limit: Option<f64>,
+
+    /// Give standard-library code its own functions and lines, instead of charging your nearest line
+    #[arg(long, help_heading = "Views")]
+    pub(super) show_std: bool,
+
+    /// What to write [default: by the name of the output, else text]
+    #[arg(long, help_heading = "Output")]
+    format: Option<Format>,
+
+    /// Write to this file [default: standard output]
+    #[arg(short, long, value_name = "FILE", help_heading = "Output")]
+    pub(super) output: Option<PathBuf>,
+
+    /// Count nanoseconds or events in folded stacks, instead of samples
+    #[arg(long, help_heading = "Output")]
+    pub(super) weights: bool,
+
+    /// Also write JSON; - is standard output
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    pub(super) json: Option<PathBuf>,
+
+    /// Also look here for binaries, debug files, dSYMs and PDBs; may be repeated
+    #[arg(long, value_name = "DIR", value_parser = existing, help_heading = "Symbols")]
+    pub(super) symbols: Vec<PathBuf>,
+
+    /// A copy of the recorded machine's files
+    #[arg(long, alias = "symfs", value_name = "DIR", value_parser = existing, help_heading = "Symbols")]
+    pub(super) sysroot: Option<PathBuf>,
+
+    /// List every problem with symbols
+    #[arg(short, long, help_heading = "Symbols")]
+    verbose: bool,
+}
+
+/// The aliases are perf's names.
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(super) enum Key {
+    #[value(aliases = ["symbol", "sym"])]
+    Function,
+    #[value(alias = "srcline")]
+    Line,
+    #[value(alias = "dso")]
+    Module,
+    #[value(alias = "tid")]
+    Thread,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(super) enum Format {
+    Text,
+    Folded,
+    #[value(alias = "flamegraph")]
+    Svg,
+    Pprof,
+    Firefox,
+}
+
+impl Args {
+    pub(super) fn path(&self) -> &Path {
+        self.file.as_deref().or(self.input.as_deref()).unwrap_or(Path::new("perf.data"))
+    }
+
+    pub(super) fn grouping(&self) -> Grouping {
+        match self.sort {
+            Key::Function => Grouping::Function,
+            Key::Line => Grouping::Line,
+            Key::Module => Grouping::Module,
+            Key::Thread => Grouping::Thread,
+        }
+    }
+
+    pub(super) fn format(&self) -> Format {
+        let name = self.output.as_deref().map(Path::to_string_lossy).unwrap_or_default();
+        let endings = [
+            (".svg", Format::Svg),
+            (".folded", Format::Folded),
+            (".pb.gz", Format::Pprof),
+            (".pprof", Format::Pprof),
+        ];
+        let by_name = endings.into_iter().find(|(ending, _)| name.ends_with(ending));
+        self.format.or(by_name.map(|(_, format)| format)).unwrap_or(Format::Text)
+    }
+
+    pub(super) fn layout(&self) -> Layout {
+        let usual = Layout::default();
+        Layout {
+            least_share: self.percent_limit.map_or(usual.least_share, |percent| percent / 100.0),
+            most_rows: if self.percent_limit.is_some() { usize::MAX } else { usual.most_rows },
+            most_problems: if self.verbose { usize::MAX } else { usual.most_problems },
+            by_total: self.children,
+            ..usual
+        }
+    }
+
+    /// Where the view goes, and the JSON. JSON on standard output takes the place of the text.
+    pub(super) fn destinations(&self) -> (Option<Destination>, Option<Destination>) {
+        let json = self.json.as_ref().map(Destination::from);
+        let output = self.output.as_ref().map_or("-".into(), Destination::from);
+        let is_displaced = output.is_stdout() && json.as_ref().is_some_and(Destination::is_stdout);
+        (Some(output).filter(|_| !is_displaced), json)
+    }
+
+    /// Refuses flags that would be ignored, and outputs that would destroy something.
+    pub(super) fn check(&self) -> anyhow::Result<()> {
+        let format = self.format();
+        let is_text_only = self.annotate || self.children || self.percent_limit.is_some();
+        anyhow::ensure!(
+            format == Format::Text || !is_text_only,
+            "--annotate, --children and --percent-limit are for text"
+        );
+        anyhow::ensure!(
+            !matches!(format, Format::Pprof | Format::Firefox)
+                || (self.sort == Key::Function && !self.inverted && self.callers.is_none()),
+            "pprof and the Firefox Profiler have views of their own; leave out --sort, --inverted and --callers"
+        );
+        anyhow::ensure!(format == Format::Folded || !self.weights, "--weights is for --format folded");
+        anyhow::ensure!(
+            self.callers.is_none() || matches!(self.sort, Key::Function | Key::Thread),
+            "--callers takes a function, so it cannot sort by line or module"
+        );
+        anyhow::ensure!(
+            self.json.is_none()
+                || self.json != self.output && (format == Format::Text || self.destinations().0.is_some()),
+            "--json and the report cannot go to the same place; name a file with -o"
+        );
+        let recording = self.path().canonicalize().ok().filter(|path| path.is_file());
+        for output in [&self.output, &self.json].into_iter().flatten() {
+            let is_recording = recording.is_some() && output.canonicalize().ok() == recording;
+            anyhow::ensure!(!is_recording, "{} is the recording, and would be overwritten", output.display());
+            Destination::from(output).check()?;
+        }
+        Ok(())
+    }
+}
+
+fn percent(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim_end_matches('%').parse().ok();
+    number.filter(|number| (0.0..=100.0).contains(number)).ok_or("it is not a number from 0 to 100")
+}
+
+fn existing(text: &str) -> std::io::Result<PathBuf> {
+    std::fs::metadata(text).map(|_| text.into())
+}

@@ -1,0 +1,169 @@
+//! Folded stacks: on each line, frames from the outermost with `;` between them, then a count.
+
+use std::io::{self, BufRead};
+
+use cyclometer::{ProcessId, ThreadId};
+
+use crate::error::Unreadable;
+use crate::module::Symbol;
+use crate::record::{
+    Completeness, DescribedFrame, Event, EventId, Record, Sample, Sink, StackEntry, Task, WeightUnit,
+};
+
+const LONGEST_LINE_BYTES: usize = 16 << 20;
+/// So long a line with a `;` in it is taken for a stack, though its count is not in sight.
+const LONG_LINE_BYTES: usize = 32 << 10;
+
+/// Whether at least half of the first lines are stacks.
+pub fn recognises(start: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(start);
+    let lines: Vec<&str> = text.split(['\n', '\r']).map(str::trim).filter(|line| !is_remark(line)).collect();
+    let is_stack = |line: &str| parse(line).is_some() || (line.len() > LONG_LINE_BYTES && line.contains(';'));
+    let stacks = lines.iter().filter(|line| is_stack(line)).count();
+    stacks > 0 && stacks * 2 >= lines.len() && !start.contains(&0)
+}
+
+/// Reads one event, named `samples`. Lines that are no stack are counted in a warning.
+pub fn read(input: &mut dyn BufRead, sink: &mut dyn Sink) -> Result<(), Unreadable> {
+    sink.take(Record::Event(Event { name: "samples".to_owned(), unit: WeightUnit::Samples }));
+    let (mut skipped, mut rounded, mut paired) = (Oddity::default(), Oddity::default(), Oddity::default());
+    let (mut stacks, mut failure) = (0_u64, None);
+    let mut bytes = Vec::new();
+    for number in 1.. {
+        match next_line(input, &mut bytes) {
+            Ok(true) => {}
+            Ok(false) => break,
+            Err(error) => {
+                failure = Some(format!("reading stopped at line {number}: {error}"));
+                break;
+            }
+        }
+        let line = String::from_utf8_lossy(&bytes);
+        // Joining two files leaves the second one's byte order mark in the middle.
+        let line = line.trim_start_matches('\u{feff}').trim();
+        if is_remark(line) {
+            continue;
+        }
+        let Some((stack, count, is_whole)) = parse(line) else {
+            skipped.note(number);
+            continue;
+        };
+        stacks += 1;
+        if !is_whole {
+            rounded.note(number);
+        }
+        if parse(stack).is_some() {
+            paired.note(number);
+        }
+        if count > 0 {
+            sink.take(Record::Sample(sample(stack, count)));
+        }
+    }
+    if stacks == 0 {
+        return Err(Unreadable(failure.unwrap_or_else(|| "no line is a stack and a count".to_owned())));
+    }
+    let differential =
+        "every line ends in two numbers, as in a differential profile; only the last is counted";
+    let warnings = [
+        skipped.describe("left out for not being a stack and a count"),
+        rounded.describe("rounded to a whole count"),
+        (paired.lines == stacks && stacks > 1).then(|| differential.to_owned()),
+        failure,
+    ];
+    warnings.into_iter().flatten().for_each(|warning| sink.take(Record::Warning(warning)));
+    Ok(())
+}
+
+/// Lines that share a fault.
+#[derive(Default)]
+struct Oddity {
+    lines: u64,
+    first: Option<u64>,
+}
+
+impl Oddity {
+    fn note(&mut self, line: u64) {
+        self.lines += 1;
+        self.first.get_or_insert(line);
+    }
+
+    fn describe(&self, fate: &str) -> Option<String> {
+        self.first.map(|first| match self.lines {
+            1 => format!("line {first} was {fate}"),
+            lines => format!("line {first} and {} more were {fate}", lines - 1),
+        })
+    }
+}
+
+fn is_remark(line: &str) -> bool {
+    line.is_empty() || line == "#" || line.starts_with("# ")
+}
+
+/// The stack, its count, and whether that was a whole number.
+fn parse(line: &str) -> Option<(&str, u64, bool)> {
+    let (stack, count) = line.rsplit_once([' ', '\t'])?;
+    let (whole, fraction) = count.split_once('.').unwrap_or((count, ""));
+    if !whole.bytes().chain(fraction.bytes()).all(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
+    let count = whole.parse::<u64>().ok()?.saturating_add(u64::from(fraction >= "5"));
+    Some((stack.trim_end(), count, fraction.bytes().all(|digit| digit == b'0')))
+}
+
+fn sample(stack: &str, count: u64) -> Sample {
+    let entry = |name: &str| {
+        let symbol = Some(Symbol { function: name.to_owned(), ..Symbol::default() });
+        StackEntry::Described(Box::new(DescribedFrame { symbol, ..DescribedFrame::default() }))
+    };
+    Sample {
+        event: EventId(0),
+        task: Task { process: ProcessId(0), thread: ThreadId(0) },
+        time: None,
+        cpu: None,
+        count,
+        weight: count,
+        stack: frames(stack).into_iter().rev().map(entry).collect(),
+        completeness: Completeness::Unknown,
+    }
+}
+
+/// Some tools leave the `; ` of a Rust array type, as in `[u8; 4]`, as it is.
+fn frames(stack: &str) -> Vec<&str> {
+    let mut frames = Vec::new();
+    let mut start = 0;
+    for (index, _) in stack.match_indices(';') {
+        let length = stack[index + 1..].strip_prefix(' ').unwrap_or_default();
+        if !length.trim_start_matches(char::is_alphanumeric).starts_with(']') {
+            frames.push(stack[start..index].trim());
+            start = index + 1;
+        }
+    }
+    frames.push(stack[start..].trim());
+    frames.retain(|name| !name.is_empty());
+    frames
+}
+
+/// Lines end with LF, CR LF or CR. False at the end of the input.
+fn next_line(input: &mut dyn BufRead, line: &mut Vec<u8>) -> io::Result<bool> {
+    line.clear();
+    loop {
+        let available = input.fill_buf()?;
+        if available.is_empty() {
+            return Ok(!line.is_empty());
+        }
+        let end = available.iter().position(|byte| b"\r\n".contains(byte));
+        let ending = end.map(|end| available[end]);
+        let length = end.unwrap_or(available.len());
+        line.extend(&available[..length]);
+        input.consume(length + usize::from(end.is_some()));
+        if line.len() > LONGEST_LINE_BYTES {
+            return Err(io::Error::other("it is longer than 16 MB"));
+        }
+        if ending == Some(b'\r') && input.fill_buf()?.starts_with(b"\n") {
+            input.consume(1);
+        }
+        if ending.is_some() {
+            return Ok(true);
+        }
+    }
+}

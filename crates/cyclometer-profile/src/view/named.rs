@@ -1,0 +1,275 @@
+//! A profile with symbols. Each distinct frame is looked up once.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use cyclometer::Reason;
+use rustc_hash::FxHashMap;
+
+use super::standard::is_standard;
+use crate::module::{AddressRole, Module, RelativeAddress, Symbol};
+use crate::profile::{Frame, FrameId, ModuleId, Profile, StackId, ThreadIndex};
+use crate::symbols::{Search, Symbolizer};
+
+/// An index into [`NamedProfile::functions`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FunctionId(pub u32);
+
+/// An index into [`NamedProfile::files`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FileId(pub u32);
+
+/// What becomes of standard-library code that the compiler inlined.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Inlined {
+    /// Its cost goes to the code that it was inlined into.
+    #[default]
+    ChargedToCaller,
+    /// It keeps its own functions and lines.
+    Shown,
+}
+
+/// A function, or all of a module that has no name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Function {
+    /// Not escaped. In brackets if it is not known.
+    pub name: String,
+    /// Where it lies.
+    pub module: Option<ModuleId>,
+    /// Whether it has a symbol.
+    pub is_known: bool,
+    /// Whether it was only ever met inlined.
+    pub is_inlined: bool,
+}
+
+/// The finest place that the symbols can tell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Place {
+    /// A line of source, from 1.
+    Line(FileId, u32),
+    /// Somewhere in a function.
+    Function(FunctionId),
+    /// An address with no symbol, under its module's nameless function.
+    Address(FunctionId, RelativeAddress),
+}
+
+/// One level of a stack, counting inlined calls.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Site {
+    /// What was running, or calling.
+    pub function: FunctionId,
+    /// Where in it.
+    pub place: Place,
+    /// Whether it is standard-library code that is to be charged to the user's.
+    pub is_standard: bool,
+    /// The inlined standard-library calls that were charged to it, outermost first.
+    pub through: Vec<FunctionId>,
+}
+
+/// A profile, and what its frames stand for.
+#[derive(Debug)]
+pub struct NamedProfile {
+    /// The samples.
+    pub profile: Profile,
+    /// By [`FunctionId`].
+    pub functions: Vec<Function>,
+    /// By [`FileId`], as the compiler recorded them.
+    pub files: Vec<String>,
+    /// Why symbols are missing, the busiest module's first.
+    pub problems: Vec<Reason>,
+    sites: Vec<Site>,
+    /// Into `sites`, by [`FrameId`]. Never empty.
+    frames: Vec<Range<usize>>,
+}
+
+impl NamedProfile {
+    /// Looks up every frame, and calls `progress` after each.
+    pub fn new(profile: Profile, search: Search, inlined: Inlined, progress: &mut dyn FnMut()) -> Self {
+        let mut symbolizer = Symbolizer::new(search);
+        let mut current: Option<Module> = None;
+        let mut named = Self::with_lookup(profile, inlined, &mut |module, address, role| {
+            if current.as_ref() != Some(module)
+                && let Some(finished) = current.replace(module.clone())
+            {
+                symbolizer.release(&finished);
+            }
+            progress();
+            symbolizer.lookup(module, address, role)
+        });
+        // A recording that brought all of its own names lacks nothing that the user would notice.
+        if named.functions.iter().any(|function| !function.is_known) || !named.is_named_by_recording() {
+            named.problems = symbolizer.problems();
+        }
+        named
+    }
+
+    /// Takes symbols, innermost first, from `lookup`. It is asked module by module, the busiest first.
+    pub fn with_lookup(
+        profile: Profile,
+        inlined: Inlined,
+        lookup: &mut dyn FnMut(&Module, RelativeAddress, AddressRole) -> Vec<Symbol>,
+    ) -> Self {
+        let mut names = Names::default();
+        let mut frames = vec![0..0; profile.frames.len()];
+        for index in lookup_order(&profile) {
+            let frame = &profile.frames[index];
+            let module = frame.module.map(|module| &profile.modules[module.0 as usize]);
+            let mut symbols = match (module, frame.address) {
+                (Some(module), Some((address, role))) => lookup(module, address, role),
+                _ => Vec::new(),
+            };
+            if symbols.is_empty() {
+                symbols.extend(frame.symbol.as_deref().cloned());
+            }
+            let start = names.sites.len();
+            names.add_frame(frame, module, symbols, inlined);
+            frames[index] = start..names.sites.len();
+        }
+        let Names { functions, files, sites, .. } = names;
+        Self { profile, functions, files, problems: Vec::new(), sites, frames }
+    }
+
+    fn is_named_by_recording(&self) -> bool {
+        self.profile.frames.iter().all(|frame| frame.symbol.is_some())
+    }
+
+    /// The function with this id.
+    pub fn function(&self, id: FunctionId) -> &Function {
+        &self.functions[id.0 as usize]
+    }
+
+    /// The path with this id.
+    pub fn file(&self, id: FileId) -> &str {
+        &self.files[id.0 as usize]
+    }
+
+    /// The module with this id.
+    pub fn module(&self, id: ModuleId) -> &Module {
+        &self.profile.modules[id.0 as usize]
+    }
+
+    /// The file name of the module that holds a function.
+    pub fn module_name(&self, function: FunctionId) -> Option<&str> {
+        self.function(function).module.map(|module| self.module(module).name())
+    }
+
+    /// A thread's name and number.
+    pub fn thread_name(&self, index: ThreadIndex) -> String {
+        let thread = &self.profile.threads[index.0 as usize];
+        format!("{} ({})", thread.name.as_deref().unwrap_or("thread"), thread.task.thread)
+    }
+
+    /// A frame's function, then those inlined into it.
+    pub fn sites(&self, frame: FrameId) -> &[Site] {
+        &self.sites[self.frames[frame.0 as usize].clone()]
+    }
+
+    /// A stack's frames, innermost first.
+    pub fn frames(&self, stack: Option<StackId>) -> impl Iterator<Item = FrameId> {
+        frames(&self.profile, stack)
+    }
+
+    /// A stack's sites, innermost first.
+    pub fn walk(&self, stack: Option<StackId>) -> impl Iterator<Item = &Site> {
+        self.frames(stack).flat_map(|frame| self.sites(frame).iter().rev())
+    }
+}
+
+pub(super) fn frames(profile: &Profile, stack: Option<StackId>) -> impl Iterator<Item = FrameId> {
+    let at = |stack: StackId| profile.stacks[stack.0 as usize];
+    std::iter::successors(stack.map(at), move |stack| stack.caller.map(at)).map(|stack| stack.frame)
+}
+
+/// Indices of the frames. One module's debug data can then be freed before the next one's is read.
+fn lookup_order(profile: &Profile) -> Vec<usize> {
+    let mut samples = vec![0_u64; profile.modules.len()];
+    for tally in &profile.tallies {
+        let frame = tally.stack.map(|stack| profile.stacks[stack.0 as usize].frame);
+        if let Some(module) = frame.and_then(|frame| profile.frames[frame.0 as usize].module) {
+            samples[module.0 as usize] = samples[module.0 as usize].saturating_add(tally.samples);
+        }
+    }
+    let mut order: Vec<usize> = (0..profile.frames.len()).collect();
+    order.sort_by_key(|index| {
+        let Frame { module, address, .. } = &profile.frames[*index];
+        (
+            Reverse(module.map(|module| samples[module.0 as usize])),
+            *module,
+            address.map(|(address, _)| address),
+        )
+    });
+    order
+}
+
+/// Gives each function and file one id.
+#[derive(Default)]
+struct Names {
+    functions: Vec<Function>,
+    function_ids: FxHashMap<(String, Option<ModuleId>, Option<FileId>), FunctionId>,
+    files: Vec<String>,
+    file_ids: FxHashMap<String, FileId>,
+    sites: Vec<Site>,
+}
+
+impl Names {
+    fn add_frame(&mut self, frame: &Frame, module: Option<&Module>, symbols: Vec<Symbol>, inlined: Inlined) {
+        let first = self.sites.len();
+        for symbol in symbols.into_iter().rev() {
+            let is_inlined = self.sites.len() > first;
+            let is_standard = inlined == Inlined::ChargedToCaller && is_standard(&symbol);
+            let file = symbol.file.as_deref().map(|path| self.file(path));
+            // Line tables alone give inlined Rust functions no path, so `next` would be every iterator's.
+            let is_bare = is_inlined && !symbol.function.contains("::");
+            let home = file.filter(|_| is_bare && symbol.file.is_some_and(|path| path.ends_with(".rs")));
+            let function = match symbol.function {
+                name if name.is_empty() => self.nameless(frame.module, module),
+                name => {
+                    self.function(Function { name, module: frame.module, is_known: true, is_inlined }, home)
+                }
+            };
+            match self.sites.last_mut() {
+                Some(caller) if is_inlined && is_standard => caller.through.push(function),
+                _ => {
+                    let line = file.zip(symbol.line.filter(|line| *line > 0));
+                    let place =
+                        line.map_or(Place::Function(function), |(file, line)| Place::Line(file, line));
+                    self.sites.push(Site { function, place, is_standard, through: Vec::new() });
+                }
+            }
+        }
+        if self.sites.len() == first {
+            let function = self.nameless(frame.module, module);
+            let place = frame
+                .address
+                .map_or(Place::Function(function), |(address, _)| Place::Address(function, address));
+            self.sites.push(Site { function, place, is_standard: false, through: Vec::new() });
+        }
+    }
+
+    fn nameless(&mut self, id: Option<ModuleId>, module: Option<&Module>) -> FunctionId {
+        let name = module.map_or("[unknown]".to_owned(), |module| {
+            format!("[unknown in {}]", module.name().trim_start_matches('[').trim_end_matches(']'))
+        });
+        self.function(Function { name, module: id, is_known: false, is_inlined: false }, None)
+    }
+
+    fn function(&mut self, function: Function, home: Option<FileId>) -> FunctionId {
+        let next = FunctionId(self.functions.len() as u32);
+        let id = *self.function_ids.entry((function.name.clone(), function.module, home)).or_insert(next);
+        match self.functions.get_mut(id.0 as usize) {
+            Some(known) => known.is_inlined &= function.is_inlined,
+            None => self.functions.push(function),
+        }
+        id
+    }
+
+    fn file(&mut self, path: &str) -> FileId {
+        if let Some(id) = self.file_ids.get(path) {
+            return *id;
+        }
+        let id = FileId(self.files.len() as u32);
+        self.files.push(path.to_owned());
+        self.file_ids.insert(path.to_owned(), id);
+        id
+    }
+}

@@ -1,0 +1,64 @@
+//! The source files that a profile's lines refer to.
+
+use std::io::{self, Read};
+use std::path::Path;
+use std::time::SystemTime;
+
+use rustc_hash::FxHashMap;
+
+use crate::symbols::open_regular;
+
+/// Above SQLite's amalgamation. A recording may name any file at all.
+const LARGEST_BYTES: u64 = 32 << 20;
+
+/// A file's text.
+#[derive(Debug)]
+pub struct Source {
+    lines: Vec<String>,
+    /// Whether it changed after the recording, so that its lines may have moved.
+    pub is_newer: bool,
+}
+
+impl Source {
+    /// From 1.
+    pub fn line(&self, number: u32) -> Option<&str> {
+        self.lines.get((number as usize).checked_sub(1)?).map(String::as_str)
+    }
+}
+
+/// Reads each file once.
+#[derive(Debug)]
+pub struct Sources {
+    recorded_at: Option<SystemTime>,
+    files: FxHashMap<String, io::Result<Source>>,
+}
+
+impl Sources {
+    /// For a recording made at this time, if that is known.
+    pub fn new(recorded_at: Option<SystemTime>) -> Self {
+        Self { recorded_at, files: FxHashMap::default() }
+    }
+
+    /// A relative path counts from the current directory.
+    pub fn get(&mut self, path: &str) -> Result<&Source, &io::Error> {
+        self.files.entry(path.to_owned()).or_insert_with(|| read(Path::new(path), self.recorded_at)).as_ref()
+    }
+}
+
+fn read(path: &Path, recorded_at: Option<SystemTime>) -> io::Result<Source> {
+    let file = open_regular(path)?;
+    let metadata = file.metadata()?;
+    if metadata.len() > LARGEST_BYTES {
+        return Err(io::ErrorKind::FileTooLarge.into());
+    }
+    let mut bytes = Vec::new();
+    encoding_rs_io::DecodeReaderBytes::new(file.take(metadata.len())).read_to_end(&mut bytes)?;
+    Ok(Source {
+        lines: String::from_utf8_lossy(&bytes).lines().map(String::from).collect(),
+        is_newer: metadata
+            .modified()
+            .ok()
+            .zip(recorded_at)
+            .is_some_and(|(changed, recorded)| changed > recorded),
+    })
+}

@@ -1,0 +1,79 @@
+//! The views as text for a terminal. Everything that a recording supplied is escaped.
+
+mod annotate;
+mod flat;
+mod names;
+mod outline;
+mod summary;
+
+use std::path::PathBuf;
+
+pub use annotate::annotate;
+use cyclometer::{Amount, Unit};
+pub use flat::flat;
+pub(crate) use names::brief;
+pub use outline::{Direction, outline};
+pub use summary::{caveats, heading, page};
+
+use super::{Cost, NamedProfile, Place, Subject, View};
+
+/// How much a view shows.
+#[derive(Clone, Debug)]
+pub struct Layout {
+    /// Rows below this share are summed up in one.
+    pub least_share: f64,
+    /// Of a flat view.
+    pub most_rows: usize,
+    /// Of the reasons why symbols are missing.
+    pub most_problems: usize,
+    /// Whether a flat view ranks by total cost.
+    pub by_total: bool,
+    /// Paths under it are shown relative to it.
+    pub directory: Option<PathBuf>,
+}
+
+impl Default for Layout {
+    fn default() -> Self {
+        let directory = std::env::current_dir().ok();
+        Self { least_share: 0.005, most_rows: 20, most_problems: 3, by_total: false, directory }
+    }
+}
+
+impl Layout {
+    fn path<'a>(&self, file: &'a str) -> &'a str {
+        let directory = self.directory.as_deref().filter(|directory| directory.parent().is_some());
+        let inside = directory.and_then(|directory| std::path::Path::new(file).strip_prefix(directory).ok());
+        // The commit in the paths of Rust's library is 40 digits that tell the reader nothing.
+        let library = file.strip_prefix("/rustc/").and_then(|rest| rest.split_once(['/', '\\']));
+        inside.and_then(|path| path.to_str()).or(library.map(|(_, path)| path)).unwrap_or(file)
+    }
+
+    fn label(&self, named: &NamedProfile, subject: Subject) -> String {
+        match subject {
+            Subject::Place(Place::Line(file, line)) => format!("{}:{line}", self.path(named.file(file))),
+            Subject::Function(id) if named.function(id).is_inlined => {
+                format!("{} (inlined)", names::fitted(&named.function(id).name))
+            }
+            _ => names::fitted(&subject.name(named)).into_owned(),
+        }
+    }
+}
+
+/// A share, marked as the estimate that it is. No samples is no evidence of no cost, so that is left blank.
+fn estimate(view: &View<'_>, cost: Cost) -> String {
+    match view.share(cost) * 100.0 {
+        _ if cost.samples == 0 => String::new(),
+        percent if percent < 0.05 => "<0.1%".to_owned(),
+        percent => format!("≈{percent:.1}%"),
+    }
+}
+
+/// With its thousands apart.
+pub fn count(number: u64) -> String {
+    Unit::Events.show(Amount::Count(number))
+}
+
+/// Such as `1 sample` or `1,000 samples`.
+pub fn counted(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
+}
