@@ -21,6 +21,8 @@ pub struct Case {
     pub(crate) pace: Pace,
     pub(crate) threads: usize,
     pub(crate) skip: Option<String>,
+    /// The name of the benchmark to compare it with, as it was given.
+    pub(crate) rival: Option<String>,
 }
 
 /// A metric whose amount the benchmark's author gives.
@@ -36,7 +38,7 @@ pub(crate) struct Declared {
 impl Case {
     #[doc(hidden)]
     pub fn new(name: String, pace: Pace) -> Self {
-        Self { name, labels: Vec::new(), declared: Vec::new(), pace, threads: 1, skip: None }
+        Self { name, labels: Vec::new(), declared: Vec::new(), pace, threads: 1, skip: None, rival: None }
     }
 
     /// The full name, with its groups and parameters.
@@ -78,6 +80,21 @@ impl Case {
     /// Sets the number of samples. 0 is taken as 1.
     pub fn samples(&mut self, count: u32) -> &mut Self {
         self.pace.samples = Some(count.max(1));
+        self
+    }
+
+    /// Compares this benchmark with another of the suite, in pairs of fresh processes. Within a group,
+    /// the other's name may leave out the group's.
+    ///
+    /// ```
+    /// # let mut suite = cyclometer_bench::Suite::from_args();
+    /// let sorted: Vec<u32> = (0..100).collect();
+    /// suite.bench("scan", || sorted.contains(std::hint::black_box(&77)));
+    /// suite.bench("bisect", || sorted.binary_search(std::hint::black_box(&77)).is_ok()).against("scan");
+    /// # suite.run();
+    /// ```
+    pub fn against(&mut self, other: &str) -> &mut Self {
+        self.rival = Some(other.to_owned());
         self
     }
 

@@ -1,6 +1,8 @@
 //! The counting pass for events: one run of the body for each set that fits the hardware.
 
-use cyclometer::{Amount, Cause, Error, Plan, ProcessId, Reading, Readings, Reason, Request, Target, Value};
+use cyclometer::{
+    Amount, Cause, Counters, Error, Plan, ProcessId, Reading, Readings, Reason, Request, Target, Value,
+};
 
 use crate::sample::{self, CountedRuns, Routine};
 use crate::statistics::Summary;
@@ -26,17 +28,24 @@ pub(crate) struct Counted {
     pub(crate) span_cost: Vec<Reading>,
 }
 
+/// Counters for each pass, or if `multiplexes` one set for all, whose events take turns.
+fn openings(plan: &Plan, multiplexes: bool) -> impl Iterator<Item = Result<Counters, Error>> {
+    let passes = plan.passes().take(if multiplexes { 1 } else { usize::MAX });
+    passes.map(move |pass| if multiplexes { plan.open() } else { pass.open() })
+}
+
 /// Counts `iterations` of a routine, which call the body `calls` times in all.
 pub(crate) fn count(
     plan: &Plan,
+    multiplexes: bool,
     routine: &mut Routine<'_>,
     iterations: u64,
     calls: u64,
 ) -> Result<Counted, Error> {
     let (mut passes, mut span_cost) = (Vec::new(), Vec::new());
-    for pass in plan.passes() {
+    for counters in openings(plan, multiplexes) {
         // Opened afresh for each case, to find the threads that exist by now.
-        let mut runs = CountedRuns::new(pass.open()?, false);
+        let mut runs = CountedRuns::new(counters?, false);
         let empty: Vec<Readings> = (0..9).flat_map(|_| runs.run(&mut sample::empty, 0)).collect();
         let spans = runs.run(routine, iterations);
         let mut readings = Vec::new();

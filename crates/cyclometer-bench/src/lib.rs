@@ -29,6 +29,7 @@
 mod allocator;
 mod bencher;
 mod case;
+mod compare;
 mod counting;
 mod instructions;
 mod loops;
@@ -59,9 +60,10 @@ pub use workload::{PageCache, Workload};
 /// What cyclometer's own crates build on. It is no part of the stable API.
 #[doc(hidden)]
 pub mod engine {
+    pub use crate::compare::{Baselines, Contest, Match};
     pub use crate::options::{Options, UsageError, parse_duration};
     pub use crate::sample::Sample;
     pub use crate::session::Session;
     pub use crate::timing::Pace;
-    pub use crate::worker::WORKER_FLAG;
+    pub use crate::worker::{Program, WORKER_FLAG};
 }

@@ -48,7 +48,7 @@ impl Passes {
         let calls = iterations.saturating_mul(case.threads as u64);
         let mut count = |plan: &Option<Plan>| match plan
             .as_ref()
-            .map(|plan| counting::count(plan, routine, iterations, calls))
+            .map(|plan| counting::count(plan, options.multiplexes, routine, iterations, calls))
         {
             Some(Ok(counted)) => {
                 counted.span_cost.into_iter().for_each(|cost| results.add_overhead(cost, None));

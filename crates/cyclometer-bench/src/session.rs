@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use cyclometer_output::printable;
 
+use crate::compare::Keeper;
 use crate::metrics::{Selection, declared_readings};
 use crate::options::{Options, Query, UsageError};
 use crate::passes::Passes;
@@ -14,6 +15,7 @@ use crate::progress::Progress;
 use crate::report::{self, Outputs, Report};
 use crate::results::{Results, Row};
 use crate::sample::{self, Meter};
+use crate::worker::{Address, Errand, Reply, Request};
 use crate::{Bencher, Case, Workload, allocator, bencher, sys, timing, worker, workload};
 
 static SESSIONS_STARTED: AtomicU32 = AtomicU32::new(0);
@@ -28,6 +30,8 @@ pub struct Session {
     results: Results,
     progress: Progress,
     has_failed: bool,
+    /// The exit status that the last comparison asks for.
+    gate_status: u8,
 }
 
 enum Mode {
@@ -38,6 +42,8 @@ enum Mode {
         ran: usize,
     },
     Worker,
+    /// A worker that only names its cases.
+    Roster,
     Measure(Box<Measuring>),
 }
 
@@ -46,6 +52,7 @@ struct Measuring {
     /// Planned when the first workload comes.
     for_workloads: Option<Selection>,
     outputs: Outputs,
+    keeper: Keeper,
     /// How many rows and windows the last report covered.
     reported: Option<(usize, usize)>,
 }
@@ -71,16 +78,18 @@ impl Drop for Blame {
 
 impl Session {
     /// Checks the options against this machine. It ends the process after `--help` and `--list-metrics`.
-    pub fn new(options: Options) -> Result<Self, UsageError> {
+    pub fn new(mut options: Options) -> Result<Self, UsageError> {
+        let mut results = Results::default();
         let answer = |text: String| -> ! {
             report::print(&text);
             std::process::exit(0)
         };
+        if let Some(errand) = options.errand {
+            worker::begin(errand, &mut options);
+        }
         let mode = match options.query {
-            _ if options.is_worker => {
-                sys::end_with_parent();
-                Mode::Worker
-            }
+            _ if matches!(options.errand, Some(Errand::Serve { .. })) => Mode::Worker,
+            _ if options.errand == Some(Errand::List) => Mode::Roster,
             Some(Query::Help) => answer(Options::help()),
             Some(Query::Metrics) => answer(report::metric_list(options)?),
             Some(Query::Cases | Query::Labels) => Mode::List(Vec::new()),
@@ -88,7 +97,8 @@ impl Session {
                 Mode::Exercise { ran: 0 }
             }
             None => Mode::Measure(Box::new(Measuring {
-                passes: Passes::new(&options)?,
+                passes: options.contest.check().and_then(|()| Passes::new(&options))?,
+                keeper: Keeper::open(&options.baselines, &mut results.warnings)?,
                 for_workloads: None,
                 outputs: Outputs::open(&options)?,
                 reported: None,
@@ -100,9 +110,10 @@ impl Session {
             options,
             mode,
             names: BTreeSet::new(),
-            results: Results::default(),
+            results,
             progress,
             has_failed: false,
+            gate_status: 0,
         })
     }
 
@@ -130,6 +141,9 @@ impl Session {
         match &mut self.mode {
             Mode::List(_) => {}
             Mode::Worker => worker::offer(self.number, case, body),
+            Mode::Roster => {
+                worker::send(&Reply::Benchmark(Address { session: self.number, name: case.name }))
+            }
             Mode::Exercise { .. } => {
                 let outcome = bencher::enter(&mut case, body, &mut |case, routine| {
                     let mut run = |iterations| sample::run(routine, iterations, Meter::Clock);
@@ -167,6 +181,7 @@ impl Session {
         }
         match &mut self.mode {
             Mode::List(_) | Mode::Worker => {}
+            Mode::Roster => worker::send(&Reply::Workload(Address { session: self.number, name: case.name })),
             Mode::Exercise { .. } => {
                 let outcome = workload::exercise(&mut case, body);
                 self.say_outcome(&case, outcome);
@@ -193,6 +208,10 @@ impl Session {
         }
         if matches!(self.mode, Mode::Worker) {
             return true;
+        }
+        if self.options.errand == Some(Errand::Count) {
+            return worker::orders()
+                .contains(&Request::Select(Address { session: self.number, name: case.name.clone() }));
         }
         // A listed name has its control codes escaped, and nextest hands that form back.
         let is_listed = self.options.exact && self.options.selects(&printable(&case.name));
@@ -233,7 +252,7 @@ impl Session {
     /// Gives the exit status.
     pub fn report(&mut self) -> u8 {
         match &mut self.mode {
-            Mode::Worker => {}
+            Mode::Worker | Mode::Roster => {}
             Mode::List(lines) => {
                 lines.drain(..).for_each(|line| report::print(&format!("{}\n", printable(&line))))
             }
@@ -245,30 +264,56 @@ impl Session {
                     std::mem::take(ran)
                 ));
             }
-            Mode::Measure(measuring) => {
-                let Measuring { passes, for_workloads, outputs, reported } = &mut **measuring;
-                let so_far = (self.results.rows.len(), self.results.windows.len());
-                let earlier = reported.replace(so_far);
-                if earlier == Some(so_far) {
-                    return self.has_failed.into();
-                }
-                let (first_row, first_window) = earlier.unwrap_or_default();
-                passes.ladder.count_in_workers(
-                    &self.options,
-                    self.number,
-                    &mut self.results,
-                    first_row,
-                    &self.progress,
-                );
-                self.progress.clear();
-                let selections = (&passes.selection, for_workloads.as_ref());
-                let report = Report::new(&self.options, &self.results, selections);
-                if let Err(error) = outputs.write(&report, &report.since(first_row, first_window)) {
+            Mode::Measure(_) => {
+                if let Err(error) = self.report_measurements() {
                     eprintln!("error: {error}");
                     return 2;
                 }
             }
         }
-        self.has_failed.into()
+        if self.has_failed { 1 } else { self.gate_status }
+    }
+
+    fn report_measurements(&mut self) -> Result<(), UsageError> {
+        let Self { number, options, mode: Mode::Measure(measuring), results, progress, .. } = self else {
+            return Ok(());
+        };
+        let Measuring { passes, for_workloads, outputs, keeper, reported } = &mut **measuring;
+        let so_far = (results.rows.len(), results.windows.len());
+        let earlier = reported.replace(so_far);
+        if earlier == Some(so_far) {
+            return Ok(());
+        }
+        let (first_row, first_window) = earlier.unwrap_or_default();
+        passes.ladder.count_in_workers(options, *number, results, first_row, progress);
+        progress.clear();
+        if options.errand.is_some() {
+            let counted = |row| Reply::Counted(*number, report::stored(row).to_string());
+            results.rows[first_row..].iter().for_each(|row| worker::send(&counted(row)));
+            return Ok(());
+        }
+        let report = Report::new(options, results, (&passes.selection, for_workloads.as_ref()));
+        report.since(first_row, first_window).show();
+
+        let saved = keeper.save(options, report.json());
+        let has_rivals = results.rows.iter().any(|row| row.case.rival.is_some());
+        let comparison = keeper.compare(options, &report.json()).or_else(|| {
+            (has_rivals || !options.contest.criteria.limits.is_empty()).then(|| {
+                options.contest.within_suite(
+                    *number,
+                    &results.rows,
+                    &|name| self.names.contains(name),
+                    progress,
+                )
+            })
+        });
+        progress.clear();
+        let concluded = comparison.as_ref().and_then(|outcome| outcome.as_ref().ok());
+        if let Some(comparison) = concluded {
+            report.say(&format!("\n{}", comparison.text()));
+            self.gate_status = comparison.exit_code();
+        }
+        outputs.write(&report, concluded).and(saved).map_err(UsageError)?;
+        comparison.transpose().map(drop)
     }
 }

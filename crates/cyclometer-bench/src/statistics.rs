@@ -1,5 +1,7 @@
 //! Summaries that outliers cannot move.
 
+use cyclometer_compare::median;
+
 /// The middle, spread and range of some values.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Summary {
@@ -19,11 +21,6 @@ impl Summary {
         values.iter_mut().for_each(|value| *value = (*value - middle).abs());
         Self { median: middle, deviation: median(&mut values), min, max }
     }
-}
-
-fn median(values: &mut [f64]) -> f64 {
-    values.sort_unstable_by(f64::total_cmp);
-    values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
 }
 
 #[cfg(test)]

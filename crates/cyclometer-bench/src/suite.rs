@@ -120,7 +120,8 @@ impl<'a> Suite<'a> {
 
     /// Measures and reports. Under `cargo test` it runs each body once instead.
     ///
-    /// The status is 0, or 1 if a case panicked, or 2 if a document could not be written.
+    /// The status is 0; or 1 if a case panicked or a gate failed; or 2 if a document could not be written;
+    /// or 3 if a gate could not be decided.
     pub fn run(self) -> ExitCode {
         let Self { mut session, entries, .. } = self;
         // Fixtures outlive the report, as they would have if they were borrowed.

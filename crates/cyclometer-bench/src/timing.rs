@@ -93,6 +93,14 @@ impl ClockCost {
             resolution_ns: median(9, &first_step).min,
         }
     }
+
+    /// Why spans of this length give only an estimate, if they do.
+    pub(crate) fn doubt(&self, span_ns: f64, is_self_timed: bool) -> Option<Reason> {
+        (!is_self_timed && span_ns < 10.0 * self.span_ns.max(self.resolution_ns)).then(|| {
+            Reason::new(Cause::Imprecise, "each timed span is under ten times the clock's own cost or step")
+                .with_remedy("give each iteration more work")
+        })
+    }
 }
 
 /// The times of one benchmark, in nanoseconds an iteration.
@@ -138,11 +146,7 @@ impl Timing {
         }
         let summary = Summary::of(&samples_ns);
         let span_ns = summary.median * iterations as f64 / last.spans as f64;
-        let is_brief = !last.is_self_timed && span_ns < 10.0 * clock.span_ns.max(clock.resolution_ns);
-        let doubt = is_brief.then(|| {
-            Reason::new(Cause::Imprecise, "each timed span is under ten times the clock's own cost or step")
-                .with_remedy("give each iteration more work")
-        });
+        let doubt = clock.doubt(span_ns, last.is_self_timed);
         let (spans, is_self_timed) = (last.spans, last.is_self_timed);
         Self {
             first_call_ns: net_ns(&first),

@@ -1,5 +1,7 @@
 //! Everything that a comparison found, before it is rendered.
 
+use std::time::Duration;
+
 use cyclometer::{Cause, Reason};
 
 use crate::{Criteria, Figure, Verdict};
@@ -47,12 +49,21 @@ pub struct Entry {
     pub figures: Vec<Figure>,
     /// Whatever else the reader should know.
     pub remarks: Vec<String>,
+    /// How long its timing took, with the starting of processes. Zero if that is not known.
+    pub spent: Duration,
 }
 
 impl Entry {
     /// An entry with no figures yet.
     pub fn new(name: impl Into<String>, status: Status) -> Self {
-        Self { name: name.into(), against: None, status, figures: Vec::new(), remarks: Vec::new() }
+        Self {
+            name: name.into(),
+            against: None,
+            status,
+            figures: Vec::new(),
+            remarks: Vec::new(),
+            spent: Duration::ZERO,
+        }
     }
 
     /// The figure for a metric.

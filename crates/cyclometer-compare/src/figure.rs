@@ -56,6 +56,11 @@ impl Figure {
         )
     }
 
+    /// Whether both are available, and from one source.
+    pub fn can_compare(readings: &[Reading; 2]) -> bool {
+        obstacle(readings).is_none()
+    }
+
     /// Shows the sides and compares nothing.
     pub fn unmeasured(readings: [Reading; 2]) -> Self {
         let objection = obstacle(&readings);

@@ -41,6 +41,7 @@ fn result(entry: &Entry, metric: &str) -> Json {
     let reason = entry.obstacle().or_else(|| figure?.doubt());
     let each = |figure| metric_json(figure, entry.verdict(Figure::name(figure)));
     judgement(json, metric, entry.verdict(metric), figure, reason)
+        .with("spent_ns", Some(entry.spent.as_nanos() as u64).filter(|spent| *spent > 0))
         .with("remarks", texts(&entry.remarks))
         .with("metrics", Json::List(entry.figures.iter().map(each).collect()))
 }

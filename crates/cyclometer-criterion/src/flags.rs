@@ -6,37 +6,33 @@ use cyclometer_bench::engine::{Options, Session, UsageError, WORKER_FLAG, parse_
 
 use crate::pattern::Pattern;
 
-const RENAMED: [(&str, &str); 3] =
-    [("--sample-size", "--samples"), ("--warm-up-time", "--warm-up"), ("-c", "--color")];
+const RENAMED: [(&str, &str); 6] = [
+    ("--sample-size", "--samples"),
+    ("--warm-up-time", "--warm-up"),
+    ("-c", "--color"),
+    ("-s", "--save-baseline"),
+    ("-b", "--baseline"),
+    (LENIENT, "--baseline"),
+];
+const LENIENT: &str = "--baseline-lenient";
 const IDLE_SWITCHES: [&str; 6] = ["--noplot", "-n", "--verbose", "-v", "--discard-baseline", "--quick"];
 const IDLE_SETTINGS: [&str; 5] =
     ["--nresamples", "--noise-threshold", "--confidence-level", "--significance-level", "--plotting-backend"];
-const BASELINES: [&str; 6] =
-    ["--save-baseline", "-s", "--baseline", "-b", "--baseline-lenient", "--load-baseline"];
 
 pub(crate) const NO_BASELINES: &str =
-    "criterion's baselines are neither saved nor compared; --json keeps the results";
+    "a baseline named in code is neither saved nor compared; pass --save-baseline or --baseline";
 
 pub(crate) fn start(obeys_args: bool) -> Session {
     let is_heeded = |arg: &OsString| {
         obeys_args || [WORKER_FLAG, "--bench", "--test", "--list"].iter().any(|flag| arg == flag)
     };
-    let started = translate(std::env::args_os().skip(1).filter(is_heeded).collect()).and_then(
-        |(options, names_baseline)| {
-            let mut session = Session::new(options)?;
-            if names_baseline {
-                session.warn(NO_BASELINES);
-            }
-            Ok(session)
-        },
-    );
+    let started = translate(std::env::args_os().skip(1).filter(is_heeded).collect()).and_then(Session::new);
     started.unwrap_or_else(|error| error.exit())
 }
 
-/// The options, and whether a baseline was named.
-fn translate(args: Vec<OsString>) -> Result<(Options, bool), UsageError> {
-    let (mut passed, mut names_baseline, mut total_time, mut libtest_lines) =
-        (Vec::new(), false, None, false);
+fn translate(args: Vec<OsString>) -> Result<Options, UsageError> {
+    let is_lenient = args.iter().any(|arg| arg.to_string_lossy().split('=').next() == Some(LENIENT));
+    let (mut passed, mut total_time, mut libtest_lines) = (Vec::new(), None, false);
     let mut args = args.into_iter();
     while let Some(arg) = args.next() {
         let text = arg.to_string_lossy();
@@ -65,10 +61,12 @@ fn translate(args: Vec<OsString>) -> Result<(Options, bool), UsageError> {
                 }
             },
             _ if IDLE_SWITCHES.contains(&flag) => {}
-            _ if IDLE_SETTINGS.contains(&flag) || BASELINES.contains(&flag) => {
-                value()?;
-                names_baseline |= BASELINES.contains(&flag);
+            "--load-baseline" => {
+                return Err(UsageError(format!(
+                    "{flag} is not supported; --baseline compares a new run with a saved one"
+                )));
             }
+            _ if IDLE_SETTINGS.contains(&flag) => drop(value()?),
             _ => match RENAMED.iter().find(|(theirs, _)| *theirs == flag) {
                 Some((_, ours)) => passed.push(format!("{ours}={}", value()?).into()),
                 None => passed.push(arg.clone()),
@@ -81,7 +79,8 @@ fn translate(args: Vec<OsString>) -> Result<(Options, bool), UsageError> {
     }
     options.matcher = Some(|filter, name| Pattern::new(filter).is_ok_and(|pattern| pattern.is_in(name)));
     (options.pace.total_time, options.libtest_lines) = (total_time, libtest_lines);
-    Ok((options, names_baseline))
+    options.baselines.is_lenient = is_lenient;
+    Ok(options)
 }
 
 #[cfg(test)]
@@ -90,7 +89,7 @@ mod tests {
 
     use super::*;
 
-    fn parse(args: &str) -> Result<(Options, bool), UsageError> {
+    fn parse(args: &str) -> Result<Options, UsageError> {
         translate(args.split(' ').map(Into::into).collect())
     }
 
@@ -98,12 +97,14 @@ mod tests {
     fn scripted_flags_keep_their_meaning() {
         let line =
             "--sample-size 12 --warm-up-time=0.5 --measurement-time 2 -n --nresamples 9 -s main a=b --bench";
-        let (options, names_baseline) = parse(line).unwrap();
+        let options = parse(line).unwrap();
         assert_eq!(
-            (options.pace.samples, options.filters, names_baseline),
-            (Some(12), vec!["a=b".to_owned()], true)
+            (options.pace.samples, options.filters, options.baselines.save.as_deref()),
+            (Some(12), vec!["a=b".to_owned()], Some("main"))
         );
         let times = (options.pace.warm_up, options.pace.total_time);
+        let lenient = parse("--baseline-lenient=old").unwrap().baselines;
+        assert_eq!((lenient.compare.as_deref(), lenient.is_lenient), (Some("old"), true));
         assert_eq!(times, (Some(Duration::from_millis(500)), Some(Duration::from_secs(2))));
     }
 

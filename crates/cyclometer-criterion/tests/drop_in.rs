@@ -121,15 +121,14 @@ fn large_inputs_are_counted_in_batches() {
 }
 
 fn scripted_flags_work() {
-    let line =
-        "--bench ^cus|n=1$ --noplot --save-baseline main --measurement-time 0.01 --output-format bencher";
+    let line = "--bench ^cus|n=1$ --noplot --baseline-lenient none-such --measurement-time 0.01 --output-format bencher";
     let ran = Ran::of(command("macros", line).env("CYCLOMETER_INSTRUCTIONS", "off"));
     assert_eq!(
         ran.stdout.lines().nth(1),
         Some("test custom/7 ... bench:       7,000.00 ns/iter (+/- 0.00)"),
         "{ran:?}"
     );
-    assert_says(&ran.stderr, "baselines are neither saved nor compared");
+    assert_says(&ran.stderr, "warning: the baseline \"none-such\" has no");
     assert_says(&ran.stderr, " 11×");
     assert_eq!(Ran::of(&mut command("macros", "--list --exact async")).stdout, "async: benchmark\n");
 }

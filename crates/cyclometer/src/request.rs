@@ -91,4 +91,12 @@ impl Request {
             }
         }
     }
+
+    /// The raw codes and the back end's own names among the events, as they were written.
+    #[doc(hidden)]
+    pub fn native_names(&self) -> Vec<String> {
+        use crate::event::Selector::{Native, Raw};
+        let native = self.events.iter().filter(|event| matches!(event.selector, Raw(_) | Native(_)));
+        native.map(|event| event.label.clone()).collect()
+    }
 }

@@ -40,7 +40,7 @@ pub(super) fn start(valgrind: &Path) -> Result<Worker, Reason> {
         "--callgrind-out-file=/dev/stderr",
     ]);
     let mut dumps = Dumps::Outside;
-    Worker::start(Some(command), Box::new(move |line| dumps.hear(line)))
+    Worker::wrapped(command, Box::new(move |line| dumps.hear(line)))
 }
 
 /// Where a line stands among callgrind's dumps.

@@ -108,7 +108,7 @@ impl Ladder {
         let (timed, timed_iterations) = (Timed::of(&measurement.timing), measurement.timing.iterations);
         let Some(reading) = measurement.reading_mut(INSTRUCTIONS) else { return };
         let Some(Ok(pmu)) = &self.pmu else {
-            *reading = missing(INSTRUCTIONS, self.why_none());
+            *reading = crate::metrics::unmeasured(INSTRUCTIONS, self.why_none());
             return;
         };
         // Real counters add about one instruction for each interrupt.
@@ -166,7 +166,7 @@ impl Ladder {
                         value
                     }
                     Err(reason) if follows_callgrind => {
-                        Value::Unavailable(both(&under_callgrind(earlier), &reason))
+                        Value::Unavailable(both(&preceded("under callgrind ", earlier), &reason))
                     }
                     Err(reason) if name == SYSCALLS => Value::Unavailable(both(earlier, &reason)),
                     Err(reason) => Value::Unavailable(self.suggesting_valgrind(method, reason)),
@@ -222,12 +222,8 @@ fn check_states_natively(mut native: Remote<'_>, rows: &mut [Row]) {
     }
 }
 
-fn missing(name: &str, reason: Reason) -> Reading {
-    Reading::new(name, Value::Unavailable(reason), Unit::Events, "none", Scope::of("nothing"))
-}
-
-fn under_callgrind(reason: &Reason) -> Reason {
-    let prefixed = Reason::new(reason.cause(), format!("under callgrind {}", reason.text()));
+pub(crate) fn preceded(words: &str, reason: &Reason) -> Reason {
+    let prefixed = Reason::new(reason.cause(), format!("{words}{}", reason.text()));
     reason.remedy().into_iter().fold(prefixed, Reason::with_remedy)
 }
 

@@ -12,7 +12,7 @@ use crate::Case;
 use crate::counting::amount;
 use crate::options::Options;
 use crate::results::Measurement;
-use crate::worker::{Heard, Observer, Ready, Work, Worker};
+use crate::worker::{Address, Errand, Observer, Printing, Program, Ran, Ready, Work, Worker};
 
 /// At its best, callgrind makes the iterations that it needs take this many times one native iteration.
 const CALLGRIND_COST: f64 = 50.0;
@@ -86,9 +86,9 @@ impl<'a> Remote<'a> {
             let (spans, counts) = match method {
                 Method::Step => traced(Stride::Instruction { limit: options.step_limit() })?,
                 Method::SystemCalls => traced(Stride::SystemCallEdge)?,
-                Method::Callgrind(_) => {
-                    worker.run(Observer::Callgrind, work, deadline).map(|ran| (ran.spans, ran.numbers))?
-                }
+                Method::Callgrind(_) => worker
+                    .run(Observer::Callgrind, work, deadline)
+                    .map(|ran| (ran.times.spans, ran.numbers))?,
             };
             // Spans before the last ones belong to a form that the routine abandoned.
             match counts.len().checked_sub(spans as usize) {
@@ -122,7 +122,7 @@ impl<'a> Remote<'a> {
             }
         };
         if !matches!(method, Method::Callgrind(_))
-            && is_far_cheaper(worker, case, measurement, first_call.nanoseconds, deadline)?
+            && is_far_cheaper(worker, case, measurement, &first_call, deadline)?
         {
             slope.value = of_another_state(slope.value);
         }
@@ -140,7 +140,7 @@ impl<'a> Remote<'a> {
             Self::set_up(&mut self.worker, &mut self.false_starts, method, options, session, case)?;
         let deadline = Instant::now() + options.count_time();
         let first_call = worker.run(Observer::Clock, Work::Body(1), deadline)?;
-        is_far_cheaper(worker, case, measurement, first_call.nanoseconds, deadline)
+        is_far_cheaper(worker, case, measurement, &first_call, deadline)
     }
 
     fn set_up<'w>(
@@ -160,10 +160,11 @@ impl<'a> Remote<'a> {
         let (worker, is_new) = match (slot.take().filter(|worker| !worker.is_lost()), method) {
             (Some(worker), _) => (worker, false),
             (None, Method::Callgrind(valgrind)) => (callgrind::start(valgrind)?, true),
-            (None, _) => (Worker::start(None, Box::new(|_| Heard::Words))?, true),
+            (None, _) => (Worker::start(&Program::own(), Errand::SERVE, Printing::Noticed)?, true),
         };
         let worker = slot.insert(worker);
-        let ready = worker.select(session, &case.name, Instant::now() + options.count_time());
+        let address = Address { session, name: case.name.clone() };
+        let ready = worker.select(address, Instant::now() + options.count_time());
         match &ready {
             Err(reason) if is_new && worker.is_lost() => false_starts.push(reason.clone()),
             _ => false_starts.clear(),
@@ -186,7 +187,7 @@ fn is_far_cheaper(
     worker: &mut Worker,
     case: &Case,
     measurement: &Measurement,
-    first_call_ns: u64,
+    first_call: &Ran,
     deadline: Instant,
 ) -> Result<bool, Reason> {
     // Contention alone can change the time of several threads many times over.
@@ -197,14 +198,19 @@ fn is_far_cheaper(
     let bound_ns = timed_ns / if timed_ns < UNDISTURBED_NS { 4.0 } else { 16.0 };
     // A slow body is not worth running again; preemption is small beside it.
     if bound_ns > 10e6 {
-        return Ok((first_call_ns as f64) < bound_ns);
+        return Ok(!first_call.has_printed && (first_call.times.nanoseconds as f64) < bound_ns);
     }
     let iterations = ((CLOCK_RUN_NS / timed_ns.max(1.0)) as u64).clamp(1, measurement.timing.iterations);
     // Any one run may be preempted.
     for _ in 0..3 {
         let ran = worker.run(Observer::Clock, Work::Body(iterations), deadline)?;
+        // Printing costs what its reader makes it cost, and the timed process had another reader.
+        if ran.has_printed {
+            return Ok(false);
+        }
         // A coarse clock reads 0 for a brief run, which shows nothing.
-        if (ran.nanoseconds as f64).max(measurement.timing.resolution_ns) < bound_ns * iterations as f64 {
+        if (ran.times.nanoseconds as f64).max(measurement.timing.resolution_ns) < bound_ns * iterations as f64
+        {
             return Ok(true);
         }
     }

@@ -45,7 +45,7 @@ pub(super) fn run(
         let ran =
             (attached.get() == Some(&true)).then(|| worker.run(Observer::Tracer, work, deadline)).transpose();
         let counts = tracer.join().unwrap_or_else(|_| Err(Reason::new(Cause::Failed, "the tracer panicked")));
-        Ok((ran?.map_or(0, |ran| ran.spans), counts?))
+        Ok((ran?.map_or(0, |ran| ran.times.spans), counts?))
     })
 }
 

@@ -59,6 +59,9 @@ const fn metric(name: &'static str, unit: Unit, origin: Origin, class: Class, pr
 pub(crate) const INSTRUCTIONS: &str = "instructions";
 pub(crate) const SYSCALLS: &str = "syscalls";
 
+/// What stands beside time in a comparison unless others are chosen.
+pub(crate) const COMPARED: [&str; 2] = [INSTRUCTIONS, "allocations"];
+
 /// In the order of the columns. The defaults are fixed within a schema version.
 pub(crate) static CATALOG: [Metric; 29] = [
     metric(INSTRUCTIONS, Events, Ladder, Quantitative, Column),

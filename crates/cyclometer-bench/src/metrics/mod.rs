@@ -6,7 +6,7 @@ mod selection;
 
 use std::sync::{Mutex, PoisonError};
 
-use cyclometer::{Amount, Cause, Reading, Readings, Reason, Scope, Value};
+use cyclometer::{Amount, Cause, Reading, Readings, Reason, Scope, Unit, Value};
 
 use self::catalog::{Metric, Origin};
 pub(crate) use self::declared::declared_readings;
@@ -64,6 +64,10 @@ impl Metric {
     }
 }
 
+pub(crate) fn unmeasured(name: &str, reason: Reason) -> Reading {
+    Reading::new(name, Value::Unavailable(reason), Unit::Events, "none", Scope::of("nothing"))
+}
+
 pub(crate) fn renamed(reading: &Reading, name: &str) -> Reading {
     rescoped(reading, name, reading.scope().clone())
 }
@@ -73,7 +77,7 @@ pub(crate) fn rescoped(reading: &Reading, name: &str, scope: Scope) -> Reading {
 }
 
 /// A `Reading` takes a static name for its source and lends out only a borrowed one. There are few.
-fn lasting(source: &str) -> &'static str {
+pub(crate) fn lasting(source: &str) -> &'static str {
     static KNOWN: Mutex<Vec<&'static str>> = Mutex::new(Vec::new());
     let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
     known.iter().copied().find(|known| *known == source).unwrap_or_else(|| {
@@ -85,8 +89,6 @@ fn lasting(source: &str) -> &'static str {
 
 #[cfg(test)]
 mod tests {
-    use cyclometer::Unit;
-
     use super::*;
 
     #[test]

@@ -1,6 +1,7 @@
 //! From `--metrics`, `--event` and `--syscalls` to the plans that count them.
 
-use cyclometer::{Error, Plan, Reading, Readings};
+use cyclometer::{Error, Plan, Reading, Readings, Request};
+
 use cyclometer_output::matches_wildcards;
 
 use super::catalog::{self, CATALOG, Metric, Origin, Presence};
@@ -18,6 +19,8 @@ pub(crate) struct Selection {
     pub(crate) catalog_plan: Option<Plan>,
     /// Events by name, in a plan of their own so that they cannot displace the others.
     pub(crate) named_plan: Option<Plan>,
+    /// Those of them whose names do not tell their source.
+    native: Vec<String>,
     pub(crate) has_allocator: bool,
     /// Selectors that match nothing in the catalog, though they may yet match a declared metric.
     pub(crate) unmatched: Vec<String>,
@@ -29,6 +32,16 @@ impl Selection {
     pub(crate) fn new(options: &Options, for_workloads: bool) -> Result<Self, UsageError> {
         let mut warnings = Vec::new();
         let mut named = options.events.clone();
+
+        let (known, others): (Vec<&str>, Vec<&str>) =
+            options.deciding_counters().partition(|name| catalog::find(name).is_some());
+        // Any other name may be that of a declared metric.
+        named.extend(
+            others
+                .into_iter()
+                .map(String::from)
+                .filter(|name| counting::plan(std::slice::from_ref(name)).is_ok()),
+        );
         for name in &options.syscalls {
             let event = [format!("{SYSCALL_EVENT}{name}")];
             match counting::plan(&event) {
@@ -39,6 +52,7 @@ impl Selection {
         let named_plan = plan(&named)?;
         let mut selectors =
             if options.metrics.is_empty() { vec!["default".into()] } else { options.metrics.clone() };
+        selectors.extend(known.into_iter().map(String::from));
         if let Some(plan) = &named_plan {
             let names =
                 counting::probe(plan)?.into_iter().filter_map(|reading| catalog::find(reading.name()));
@@ -66,6 +80,7 @@ impl Selection {
             metrics,
             catalog_plan: plan(&events)?,
             named_plan,
+            native: Request::new(&named).map(|request| request.native_names()).unwrap_or_default(),
             has_allocator,
             unmatched: selectors,
             warnings,
@@ -97,6 +112,9 @@ impl Selection {
         for event in named_events {
             let reading = match event.name().strip_prefix(SYSCALL_EVENT) {
                 Some(call) => renamed(event, &format!("syscalls.{call}")),
+                None if self.native.iter().any(|name| name == event.name()) => {
+                    renamed(event, &format!("{}.{}", event.source(), event.name()))
+                }
                 None => event.clone(),
             };
             if !readings.iter().any(|known| known.name() == reading.name()) {

@@ -22,12 +22,15 @@ enum Action {
     Switch(fn(&mut Options) -> &mut bool),
     Append(fn(&mut Options) -> &mut Vec<String>),
     List(fn(&mut Options) -> &mut Vec<String>),
+    Name(fn(&mut Options) -> &mut Option<String>),
     Count(fn(&mut Options) -> &mut Option<u64>),
     Time(fn(&mut Options) -> &mut Option<Duration>),
     Output(Format),
     Samples,
     Instructions,
-    Sort,
+    Metric,
+    Margin,
+    FailAbove,
     Color,
 }
 
@@ -38,7 +41,7 @@ const fn flag(name: &'static str, value: &'static str, action: Action, help: &'s
 }
 
 #[rustfmt::skip]
-pub(super) static FLAGS: [Flag; 38] = [
+pub(super) static FLAGS: [Flag; 46] = [
     flag("filter", "TEXT", Append(|o| &mut o.filters), "run the cases whose names hold TEXT; the same as a bare argument"),
     flag("skip", "TEXT", Append(|o| &mut o.skips), "leave out the cases whose names hold TEXT"),
     flag("exact", "", Switch(|o| &mut o.exact), "filters are whole names"),
@@ -49,6 +52,7 @@ pub(super) static FLAGS: [Flag; 38] = [
     flag("metrics", "LIST", List(|o| &mut o.metrics), "names, globs, `default` or `all`, with commas between"),
     flag("event", "EVENTS", Append(|o| &mut o.events), "also count these events, in perf's syntax (-e)"),
     flag("syscalls", "LIST", List(|o| &mut o.syscalls), "also count these system calls, and the total"),
+    flag("multiplex", "", Switch(|o| &mut o.multiplexes), "count all events in one run, as estimates if they do not fit"),
     flag("instructions", "SOURCE", Instructions, "auto, pmu, valgrind, step or off [auto]"),
     flag("samples", "N", Samples, "samples of each benchmark [32]"),
     flag("sample-time", "TIME", Time(|o| &mut o.pace.sample_time), "the length of a sample [5ms]"),
@@ -60,7 +64,14 @@ pub(super) static FLAGS: [Flag; 38] = [
     flag("step-limit", "N", Count(|o| &mut o.step_limit), "the most instructions in an iteration to single-step [50000]"),
     flag("profile-time", "TIME", Time(|o| &mut o.profile_time), "only run each body for this long, for a profiler to watch"),
     flag("group-by", "KEYS", List(|o| &mut o.group_by), "one table for each value of these labels"),
-    flag("sort", "KEY", Sort, "order rows by `name`, `time` or a metric"),
+    flag("sort", "KEY", Name(|o| &mut o.sort), "order rows by `name`, `time` or a metric"),
+    flag("save-baseline", "NAME", Name(|o| &mut o.baselines.save), "keep the results under this name, or in this directory"),
+    flag("baseline", "NAME", Name(|o| &mut o.baselines.compare), "compare the results with those that were kept"),
+    flag("metric", "NAME", Metric, "what drives a comparison's verdicts [time]"),
+    flag("margin", "N%", Margin, "a smaller change counts as the same [1%]"),
+    flag("fail-above", "[METRIC=]N%", FailAbove, "exit with 1 above this rise, or with 3 if that cannot be decided"),
+    flag("budget", "TIME", Time(|o| &mut o.contest.budget), "the most time for the pairs of one benchmark [2s]"),
+    flag("time-limit", "TIME", Time(|o| &mut o.contest.time_limit), "when a side of a comparison counts as hung [60s]"),
     flag("json", "FILE", Output(Format::Json), "write JSON with the raw samples"),
     flag("csv", "FILE", Output(Format::Csv), "write CSV, a line for each value"),
     flag("markdown", "FILE", Output(Format::Markdown), "write the report as Markdown"),
@@ -108,6 +119,7 @@ impl Flag {
     /// `origin` is the flag or the variable, as an error should name it.
     pub(super) fn apply(&self, options: &mut Options, origin: &str, value: &str) -> Result<(), UsageError> {
         let expected = |what: &str| UsageError(format!("{origin}: expected {what}, not {value:?}"));
+        let refused = |why: String| UsageError(format!("{origin}: {why}"));
         let count = |most: u64| {
             let count = value.parse().ok().filter(|count| (1..=most).contains(count));
             count.ok_or_else(|| expected(&format!("a whole number from 1 to {most}")))
@@ -129,7 +141,11 @@ impl Flag {
                 options.instructions =
                     Choice::named(value).ok_or_else(|| expected("auto, pmu, valgrind, step or off"))?;
             }
-            Sort => options.sort = Some(value.to_owned()),
+            Name(_) | Metric if value.is_empty() => return Err(expected("a name")),
+            Name(field) => *field(options) = Some(value.to_owned()),
+            Metric => options.contest.criteria.metric = value.to_owned(),
+            Margin => options.contest.criteria.margin = value.parse().map_err(refused)?,
+            FailAbove => options.contest.criteria.limits.push(value.parse().map_err(refused)?),
             Color => options.is_quiet |= value == "never",
         }
         Ok(())
@@ -147,7 +163,7 @@ pub fn parse_duration(text: &str) -> Option<Duration> {
 pub(super) fn help() -> String {
     let mut text = String::from("Usage: cargo bench --bench NAME -- [FILTER]... [OPTION]...\n\n");
     for flag in FLAGS.iter().filter(|flag| !flag.help.is_empty()) {
-        let _ = writeln!(text, "  --{:22} {}", format!("{} {}", flag.name, flag.value), flag.help);
+        let _ = writeln!(text, "  --{:23} {}", format!("{} {}", flag.name, flag.value), flag.help);
     }
     text + "\nFILE may be `-` for standard output, or a directory for a file named after the executable.\n\
             Each option is also an environment variable: --sample-time is CYCLOMETER_SAMPLE_TIME.\n"

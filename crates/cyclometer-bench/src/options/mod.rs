@@ -7,14 +7,17 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use cyclometer_compare::TIME;
 use cyclometer_output::{Destination, printable};
 
 pub use self::flags::parse_duration;
 use self::flags::{FLAGS, Flag};
+use crate::compare::{Baselines, Contest};
 use crate::instructions::Choice;
+use crate::metrics::catalog;
 use crate::report::Format;
 use crate::timing::Pace;
-use crate::worker::WORKER_FLAG;
+use crate::worker::{ERRAND_VARIABLE, Errand, WORKER_FLAG};
 
 /// A request that cannot be followed. It displays as one line.
 #[derive(Debug)]
@@ -64,16 +67,24 @@ pub struct Options {
     pub profile_time: Option<Duration>,
     /// Prints libtest's `bench:` lines in place of the table.
     pub libtest_lines: bool,
+    /// How to compare.
+    pub contest: Contest,
+    /// What to save, and to compare with.
+    pub baselines: Baselines,
     pub(crate) skips: Vec<String>,
     pub(crate) query: Option<Query>,
     pub(crate) wants_bench: bool,
     pub(crate) wants_test: bool,
     pub(crate) only_ignored: bool,
     pub(crate) is_quiet: bool,
-    pub(crate) is_worker: bool,
+    /// Present in a worker.
+    pub(crate) errand: Option<Errand>,
     pub(crate) metrics: Vec<String>,
     pub(crate) events: Vec<String>,
     pub(crate) syscalls: Vec<String>,
+    /// What a counting errand's parent judges by.
+    deciding: Vec<String>,
+    pub(crate) multiplexes: bool,
     pub(crate) instructions: Choice,
     pub(crate) count_iterations: Option<u64>,
     count_time: Option<Duration>,
@@ -96,7 +107,8 @@ impl Options {
         while let Some(arg) = args.next() {
             let arg = unicode(arg)?;
             if arg == WORKER_FLAG {
-                options.is_worker = true;
+                options.errand =
+                    Some(Errand::named(&variable(ERRAND_VARIABLE).unwrap_or_default().to_string_lossy()));
             } else if arg == "--" {
                 options.filters.extend(args.by_ref().map(|filter| filter.to_string_lossy().into_owned()));
             } else if !arg.starts_with('-') {
@@ -119,8 +131,8 @@ impl Options {
                 given.push(flag.name);
             }
         }
-        // Whoever runs the executable by hand for a document wants measurements in it.
-        options.wants_bench |= !options.outputs.is_empty();
+        // Whoever runs the executable by hand for a document or a baseline wants measurements in it.
+        options.wants_bench |= !options.outputs.is_empty() || options.baselines.is_in_use();
         if !options.filters.is_empty() {
             given.push("filter");
         }
@@ -136,7 +148,26 @@ impl Options {
         if options.outputs.iter().filter(|(_, destination)| destination.is_stdout()).count() > 1 {
             return Err(UsageError("only one document can go to standard output".to_owned()));
         }
+        options.contest.is_quiet = options.is_quiet;
         Ok(options)
+    }
+
+    /// For a counting errand, which times only to find iteration counts and leaves all output to its parent.
+    pub(crate) fn only_count(&mut self, deciding: Vec<String>) {
+        if self.metrics.is_empty() {
+            let is_there = |name: &&str| *name != "allocations" || crate::allocator::is_installed();
+            self.metrics.extend(catalog::COMPARED.into_iter().filter(is_there).map(String::from));
+        }
+        self.pace = Pace { samples: Some(1), warm_up: Some(Duration::ZERO), ..self.pace };
+        (self.query, self.profile_time, self.wants_test, self.wants_bench) = (None, None, false, true);
+        (self.outputs, self.baselines, self.contest) = Default::default();
+        self.deciding = deciding;
+    }
+
+    /// The metrics on which a verdict or a gate depends, other than time.
+    pub(crate) fn deciding_counters(&self) -> impl Iterator<Item = &str> {
+        let own = self.contest.criteria.deciding().into_iter().filter(|name| *name != TIME);
+        own.chain(self.deciding.iter().map(String::as_str))
     }
 
     pub(crate) fn selects(&self, name: &str) -> bool {

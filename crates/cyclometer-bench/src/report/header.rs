@@ -41,7 +41,7 @@ pub(super) fn missing_everywhere<'a>(rows: &[&'a [Reading]], name: &str) -> Opti
 }
 
 /// The scope without a row's own number of iterations, which would take a line for each row.
-fn shared_scope(reading: &Reading) -> String {
+pub(crate) fn shared_scope(reading: &Reading) -> String {
     let scope = reading.scope().to_string();
     let Some((subject, rest)) = scope.split_once(OVER_THE_FIRST) else { return scope };
     format!(

@@ -56,7 +56,7 @@ fn identity(name: &str, case: &Case, error: Option<&str>) -> Json {
         .with("skipped", case.skip.as_deref())
 }
 
-fn benchmark(row: &Row) -> Json {
+pub(crate) fn benchmark(row: &Row) -> Json {
     let measurement = row.measurement.as_ref();
     let timing = measurement.map(|measurement| &measurement.timing);
     let summary = timing.map(|timing| timing.summary);

@@ -11,8 +11,11 @@ use std::fs::File;
 use std::io::{ErrorKind, Write, stderr, stdout};
 
 use cyclometer::Host;
-use cyclometer_output::Destination;
+use cyclometer_compare::Comparison;
+use cyclometer_output::{Destination, Json};
 
+pub(crate) use self::header::shared_scope;
+pub(crate) use self::json::benchmark as stored;
 pub(crate) use self::listing::metric_list;
 use self::sheet::Sheet;
 use crate::metrics::Selection;
@@ -73,11 +76,37 @@ impl<'a> Report<'a> {
         Self { rows: &self.rows[row..], windows: &self.windows[window..], ..self.clone() }
     }
 
-    fn render(&self, format: Format) -> String {
+    /// Prints the tables.
+    pub(crate) fn show(&self) {
+        self.say(&Sheet::new(self).text());
+        if self.options.libtest_lines {
+            print(&listing::libtest_lines(self));
+        }
+    }
+
+    /// Text for people gives way to libtest's lines on standard output.
+    pub(crate) fn say(&self, text: &str) {
+        if self.options.libtest_lines {
+            let _ = stderr().write_all(text.as_bytes());
+        } else {
+            print(text);
+        }
+    }
+
+    pub(crate) fn json(&self) -> Json {
+        json::document(self)
+    }
+
+    fn render(&self, format: Format, comparison: Option<&Comparison>) -> String {
         match format {
-            Format::Json => format!("{}\n", json::document(self)),
+            Format::Json => {
+                format!("{}\n", comparison.into_iter().fold(self.json(), |json, each| each.json(json)))
+            }
             Format::Csv => csv::document(self),
-            Format::Markdown => Sheet::new(self).markdown(),
+            Format::Markdown => {
+                comparison.map(|each| each.markdown() + "\n").unwrap_or_default()
+                    + &Sheet::new(self).markdown()
+            }
             Format::Bencher => format!("{}\n", bencher::document(self)),
         }
     }
@@ -104,18 +133,15 @@ impl Outputs {
         Ok(Self { documents: options.outputs.clone(), reserved })
     }
 
-    /// Shows `recent`, and writes every document for `whole` even if one of them fails.
-    pub(crate) fn write(&mut self, whole: &Report<'_>, recent: &Report<'_>) -> Result<(), String> {
-        let table = Sheet::new(recent).text();
-        if whole.options.libtest_lines {
-            let _ = stderr().write_all(table.as_bytes());
-            print(&listing::libtest_lines(recent));
-        } else {
-            print(&table);
-        }
+    /// Writes every document even if one of them fails.
+    pub(crate) fn write(
+        &mut self,
+        whole: &Report<'_>,
+        comparison: Option<&Comparison>,
+    ) -> Result<(), String> {
         let mut outcome = Ok(());
         for (format, destination) in &self.documents {
-            let text = whole.render(*format);
+            let text = whole.render(*format, comparison);
             let written = match &mut self.reserved {
                 Some(file) if destination.is_stdout() => match file.write_all(text.as_bytes()) {
                     Err(error) if error.kind() != ErrorKind::BrokenPipe => {

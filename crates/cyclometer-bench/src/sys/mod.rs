@@ -3,14 +3,18 @@
 pub(crate) mod callgrind;
 #[cfg(target_os = "linux")]
 mod linux;
+mod machine;
 #[cfg(not(target_os = "linux"))]
 mod portable;
+mod sharing;
 mod stdout;
 
 #[cfg(target_os = "linux")]
 pub(crate) use self::linux::*;
+pub(crate) use self::machine::machine_identity;
 #[cfg(not(target_os = "linux"))]
 pub(crate) use self::portable::*;
+pub(crate) use self::sharing::{CAN_SUSPEND, Pin, company_ns, current_cpu, set_suspended};
 pub(crate) use self::stdout::reserve_stdout;
 
 /// What a worker tells its tracer.

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 
 use cyclometer::{Cause, Reason};
 
-use super::WORKER_FLAG;
 use super::group::Group;
-use super::protocol::{Address, Observer, Reply, Request, Work};
+use super::protocol::REPLY_MARK;
+use super::{Address, Errand, Observer, Program, Ready, Reply, Request, Times, Work};
 use crate::sys;
 
 /// How long a worker may take to pass over the remaining cases and drop its fixtures.
@@ -23,14 +23,16 @@ pub(crate) struct Worker {
     group: Option<Group>,
     inbox: Arc<(Mutex<Inbox>, Condvar)>,
     is_lost: bool,
+    is_held: bool,
 }
 
 /// What the worker has said since the last request.
 #[derive(Default)]
 struct Inbox {
-    reply: Option<Reply>,
+    replies: Vec<Reply>,
     numbers: Vec<u64>,
     last_words: String,
+    has_printed: bool,
     is_closed: bool,
 }
 
@@ -45,45 +47,43 @@ pub(crate) enum Heard {
     Noise,
 }
 
-/// A case that is set up and waiting.
-pub(crate) struct Ready {
-    pub(crate) thread: u64,
-    pub(crate) marks: u64,
-    pub(crate) definition: String,
+/// What becomes of a worker's standard output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Printing {
+    Discarded,
+    /// It joins the standard error, so that [`Ran::has_printed`] covers both.
+    Noticed,
 }
 
 pub(crate) struct Ran {
-    /// The time within spans, if the clock observed them.
-    pub(crate) nanoseconds: u64,
-    pub(crate) spans: u64,
+    pub(crate) times: Times,
     /// What the listener heard.
     pub(crate) numbers: Vec<u64>,
+    pub(crate) has_printed: bool,
 }
 
 impl Worker {
-    /// Runs this executable again, with the same arguments, as the last arguments of any `wrapper`.
-    pub(crate) fn start(wrapper: Option<Command>, listener: Listener) -> Result<Self, Reason> {
-        Self::spawn(wrapper, listener)
-            .map_err(|error| Reason::new(Cause::Failed, format!("cannot start a worker: {error}")))
+    pub(crate) fn start(program: &Program, errand: Errand, printing: Printing) -> Result<Self, Reason> {
+        Self::spawn(program.command(None, errand), printing, Box::new(|_| Heard::Words))
     }
 
-    fn spawn(wrapper: Option<Command>, listener: Listener) -> io::Result<Self> {
-        let program = std::env::current_exe()?;
-        let mut command = match wrapper {
-            Some(mut wrapper) => {
-                wrapper.arg(program);
-                wrapper
-            }
-            None => Command::new(program),
+    /// Runs this executable again, as the last arguments of `wrapper`.
+    pub(crate) fn wrapped(wrapper: Command, listener: Listener) -> Result<Self, Reason> {
+        Self::spawn(Program::own().command(Some(wrapper), Errand::SERVE), Printing::Discarded, listener)
+    }
+
+    fn spawn(mut command: Command, printing: Printing, listener: Listener) -> Result<Self, Reason> {
+        let spawn = move || -> io::Result<Self> {
+            let (replies, sink) = io::pipe()?;
+            let stdout = if printing == Printing::Noticed { sink.try_clone()?.into() } else { Stdio::null() };
+            let group = Group::around(&mut command);
+            let child = command.stdin(Stdio::piped()).stdout(stdout).stderr(sink).spawn()?;
+            let worker = Self { child, group, inbox: Arc::default(), is_lost: false, is_held: false };
+            let inbox = Arc::clone(&worker.inbox);
+            std::thread::Builder::new().spawn(move || listen(replies, listener, &inbox))?;
+            Ok(worker)
         };
-        let (replies, sink) = io::pipe()?;
-        command.arg(WORKER_FLAG).args(std::env::args_os().skip(1));
-        let group = Group::around(&mut command);
-        let child = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(sink).spawn()?;
-        let worker = Self { child, group, inbox: Arc::default(), is_lost: false };
-        let inbox = Arc::clone(&worker.inbox);
-        std::thread::Builder::new().spawn(move || listen(replies, listener, &inbox))?;
-        Ok(worker)
+        spawn().map_err(|error| Reason::new(Cause::Failed, format!("cannot start a worker: {error}")))
     }
 
     /// Whether it has ended or was killed, so that only a new worker can go on.
@@ -91,31 +91,83 @@ impl Worker {
         self.is_lost
     }
 
-    pub(crate) fn select(&mut self, session: u32, name: &str, deadline: Instant) -> Result<Ready, Reason> {
-        match self.ask(&Request::Select(Address::new(session, name)), deadline)? {
-            (Reply::Ready { thread, marks, definition }, _) => Ok(Ready { thread, marks, definition }),
-            _ => Err(self.abandon("the worker answered out of turn".to_owned())),
+    /// From now on it is suspended between requests, with all its threads.
+    pub(crate) fn hold(&mut self) {
+        self.is_held = true;
+        self.set_suspended(true);
+    }
+
+    fn set_suspended(&self, is_suspended: bool) {
+        if self.is_held && !self.is_lost {
+            sys::set_suspended(self.child.id(), is_suspended);
+        }
+    }
+
+    pub(crate) fn select(&mut self, address: Address, deadline: Instant) -> Result<Ready, Reason> {
+        match self.ask(&Request::Select(address), deadline)? {
+            (Reply::Ready(ready), _) => Ok(ready),
+            _ => Err(self.out_of_turn()),
         }
     }
 
     pub(crate) fn run(&mut self, observer: Observer, work: Work, deadline: Instant) -> Result<Ran, Reason> {
         match self.ask(&Request::Run(observer, work), deadline)? {
-            (Reply::Ran { nanoseconds, spans }, numbers) => Ok(Ran { nanoseconds, spans, numbers }),
-            _ => Err(self.abandon("the worker answered out of turn".to_owned())),
+            (Reply::Ran(times), Inbox { numbers, has_printed, .. }) => {
+                Ok(Ran { times, numbers, has_printed })
+            }
+            _ => Err(self.out_of_turn()),
         }
     }
 
-    fn ask(&mut self, request: &Request, deadline: Instant) -> Result<(Reply, Vec<u64>), Reason> {
+    pub(crate) fn number(&mut self, request: &Request, deadline: Instant) -> Result<u64, Reason> {
+        match self.ask(request, deadline)? {
+            (Reply::Number(number), _) => Ok(number),
+            _ => Err(self.out_of_turn()),
+        }
+    }
+
+    /// Gives it all its input, and collects what it says until it ends.
+    pub(crate) fn finish(mut self, orders: &[Request], deadline: Instant) -> Result<Vec<Reply>, Reason> {
+        orders.iter().for_each(|order| self.tell(order));
+        drop(self.child.stdin.take());
+        let (mut replies, mut last_words) = (Vec::new(), String::new());
+        loop {
+            let inbox = self.receive(deadline);
+            let is_over = inbox.is_closed || inbox.replies.is_empty();
+            replies.extend(inbox.replies);
+            last_words = if inbox.last_words.is_empty() { last_words } else { inbox.last_words };
+            if is_over {
+                return match self.exit_status(deadline) {
+                    // A failed case gives 1, and has its own reply.
+                    Some(status) if status.success() || (status.code() == Some(1) && !replies.is_empty()) => {
+                        Ok(replies)
+                    }
+                    Some(status) => Err(self.abandon(format!("it ended with {status}{last_words}"))),
+                    None => Err(self.out_of_time()),
+                };
+            }
+        }
+    }
+
+    fn tell(&mut self, request: &Request) {
         if let Some(input) = &mut self.child.stdin {
             // A worker that has gone shows as a closed inbox.
             let _ = input.write_all(request.to_string().as_bytes());
         }
-        let inbox = self.receive(deadline);
-        match inbox.reply {
+    }
+
+    fn ask(&mut self, request: &Request, deadline: Instant) -> Result<(Reply, Inbox), Reason> {
+        self.set_suspended(false);
+        self.tell(request);
+        let mut inbox = self.receive(deadline);
+        let reply = inbox.replies.pop();
+        self.set_suspended(reply.is_some());
+        match reply {
             Some(Reply::Failed(message)) => {
                 Err(Reason::new(Cause::Failed, format!("in the worker it {message}")))
             }
-            Some(reply) => Ok((reply, inbox.numbers)),
+            Some(Reply::Skipped(why)) => Err(Reason::new(Cause::NotCounted, format!("skipped: {why}"))),
+            Some(reply) => Ok((reply, inbox)),
             None if inbox.is_closed => Err(match self.exit_status(Instant::now() + TIME_TO_FINISH) {
                 Some(status) if status.success() => self
                     .abandon("the worker ended without reaching this case".to_owned())
@@ -123,16 +175,13 @@ impl Worker {
                 Some(status) => self.abandon(format!("the worker ended with {status}{}", inbox.last_words)),
                 None => self.abandon("the worker closed its standard error".to_owned()),
             }),
-            None => {
-                self.kill();
-                Err(Reason::new(Cause::Busy, "the worker ran out of time").with_remedy("raise --count-time"))
-            }
+            None => Err(self.out_of_time()),
         }
     }
 
     fn receive(&self, deadline: Instant) -> Inbox {
         let (inbox, arrival) = &*self.inbox;
-        let is_silent = |inbox: &mut Inbox| inbox.reply.is_none() && !inbox.is_closed;
+        let is_silent = |inbox: &mut Inbox| inbox.replies.is_empty() && !inbox.is_closed;
         let mut has_exited = false;
         loop {
             let inbox = inbox.lock().unwrap_or_else(PoisonError::into_inner);
@@ -152,10 +201,19 @@ impl Worker {
     fn exit_status(&mut self, deadline: Instant) -> Option<std::process::ExitStatus> {
         loop {
             match self.child.try_wait() {
-                Ok(None) if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(1)),
+                Ok(None) if Instant::now() < deadline => std::thread::sleep(Duration::from_micros(200)),
                 outcome => return outcome.ok().flatten(),
             }
         }
+    }
+
+    fn out_of_turn(&mut self) -> Reason {
+        self.abandon("the worker answered out of turn".to_owned())
+    }
+
+    fn out_of_time(&mut self) -> Reason {
+        self.kill();
+        Reason::new(Cause::Busy, "the worker ran out of time").with_remedy("raise --count-time")
     }
 
     fn abandon(&mut self, why: String) -> Reason {
@@ -173,6 +231,7 @@ impl Worker {
 
 impl Drop for Worker {
     fn drop(&mut self) {
+        self.set_suspended(false);
         drop(self.child.stdin.take());
         if self.is_lost || self.exit_status(Instant::now() + TIME_TO_FINISH).is_none() {
             self.kill();
@@ -192,9 +251,11 @@ fn listen(replies: io::PipeReader, mut listener: Listener, (inbox, arrival): &(M
             inbox.is_closed = true;
             return arrival.notify_all();
         } else if let Some(reply) = Reply::parse(&line) {
-            inbox.reply = Some(reply);
+            inbox.has_printed |= !line.starts_with(REPLY_MARK);
+            inbox.replies.push(reply);
             arrival.notify_all();
         } else {
+            inbox.has_printed = true;
             match listener(&line) {
                 Heard::Number(number) => inbox.numbers.push(number),
                 Heard::Words if !line.trim().is_empty() && !line.starts_with("note: ") => {

@@ -1,9 +1,11 @@
 //! The worker's side.
 
+use std::hint::black_box;
 use std::io::{Write, stderr, stdin};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
-use super::protocol::{Address, Observer, Reply, Request, Work};
+use super::{Address, Errand, Observer, Ready, Reply, Request, Times, Work};
+use crate::options::Options;
 use crate::sample::{self, Meter, Routine};
 use crate::sys::{self, Mark};
 use crate::{Bencher, Case, bencher};
@@ -27,6 +29,24 @@ impl Drop for EndOfTracing {
     }
 }
 
+/// Makes this process a worker.
+pub(crate) fn begin(errand: Errand, options: &mut Options) {
+    sys::end_with_parent();
+    match errand {
+        // Larger than what allocators keep in lists, so that it comes from the end of the heap.
+        Errand::Serve { heap_shift } => {
+            std::mem::forget(black_box(Vec::<u8>::with_capacity(4096 + heap_shift)))
+        }
+        // Tells an empty suite from a program that only holds the harness.
+        Errand::List => send(&Reply::Number(0)),
+        Errand::Count => {
+            let metric =
+                |order: &Request| if let Request::Metric(name) = order { Some(name.clone()) } else { None };
+            options.only_count(orders().iter().filter_map(metric).collect());
+        }
+    }
+}
+
 /// Serves the case if the parent asks for it, and otherwise passes over it.
 pub(crate) fn offer(session: u32, case: Case, body: &mut dyn FnMut(&mut Bencher<'_>)) {
     let exchange =
@@ -37,65 +57,97 @@ pub(crate) fn offer(session: u32, case: Case, body: &mut dyn FnMut(&mut Bencher<
     exchange(server);
 }
 
+/// All of the input, for an errand that reads it before it starts.
+pub(crate) fn orders() -> &'static [Request] {
+    static ORDERS: OnceLock<Vec<Request>> = OnceLock::new();
+    ORDERS.get_or_init(|| std::iter::from_fn(read_request).collect())
+}
+
 impl Server {
     fn offer(&mut self, session: u32, mut case: Case, body: &mut dyn FnMut(&mut Bencher<'_>)) {
         while matches!(self, Self::Idle) {
-            if self.next_run().is_some() {
+            if self.next_for_case().is_some() {
                 send(&Reply::Failed("no case is selected".to_owned()));
             }
         }
-        if !matches!(self, Self::Seeking(address) if *address == Address::new(session, &case.name)) {
+        if !matches!(self, Self::Seeking(wanted) if wanted.session == session && wanted.name == case.name) {
             return;
         }
         *self = Self::Idle;
         let outcome = bencher::enter(&mut case, body, &mut |case, routine| self.serve(case, routine));
         // Otherwise the parent has moved on, and expects no word about this case.
         if matches!(self, Self::Idle) {
-            let skipped = || format!("skipped: {}", case.skip.as_deref().unwrap_or_default());
-            send(&Reply::Failed(outcome.err().unwrap_or_else(skipped)));
+            send(&outcome.map_or_else(Reply::Failed, |()| Reply::Skipped(case.skip.unwrap_or_default())));
         }
     }
 
     fn serve(&mut self, case: &Case, routine: &mut Routine<'_>) {
-        send(&Reply::Ready {
+        send(&Reply::Ready(Ready {
             thread: sys::thread_id(),
             marks: sys::mark_address(),
+            threads: case.threads as u64,
+            pinned_iterations: case.pace.iterations,
             definition: case.definition(),
-        });
-        while let Some((observer, work)) = self.next_run() {
-            let (routine, iterations): (&mut Routine<'_>, u64) = match work {
-                Work::Body(iterations) => (routine, iterations),
-                Work::Empty(iterations) => (&mut sample::empty, iterations),
-            };
-            let outcome = match observer {
-                Observer::Clock => sample::run(routine, iterations, Meter::Clock),
-                Observer::Callgrind => {
-                    sys::callgrind::set_instrumenting(true);
-                    sample::run_linear(routine, iterations, Meter::Callgrind)
+        }));
+        let mut pin = None;
+        while let Some(request) = self.next_for_case() {
+            send(&match request {
+                Request::Run(observer, Work::Body(iterations)) => run(observer, routine, iterations),
+                Request::Run(observer, Work::Empty(iterations)) => {
+                    run(observer, &mut sample::empty, iterations)
                 }
-                Observer::Tracer => {
-                    let _end = EndOfTracing;
-                    sample::run_linear(routine, iterations, Meter::Tracer)
+                Request::Pin(cpu) => {
+                    pin = pin.or_else(|| sys::Pin::to(cpu));
+                    Reply::Number(pin.is_some().into())
                 }
-            };
-            send(&Reply::Ran { nanoseconds: outcome.measured.as_nanos() as u64, spans: outcome.spans });
+                Request::Company => Reply::Number(sys::company_ns()),
+                Request::Select(_) | Request::Metric(_) => Reply::Number(0),
+            });
         }
         // The next case's setup runs several times faster without it.
         sys::callgrind::set_instrumenting(false);
     }
 
-    /// The next request if it is for a run. Any other changes the state.
-    fn next_run(&mut self) -> Option<(Observer, Work)> {
-        let mut line = String::new();
-        *self = match stdin().read_line(&mut line).ok().and_then(|_| Request::parse(&line)) {
-            Some(Request::Run(observer, work)) => return Some((observer, work)),
+    /// The next request if it is for the present case. Any other changes the state.
+    fn next_for_case(&mut self) -> Option<Request> {
+        *self = match read_request() {
             Some(Request::Select(address)) => Self::Seeking(address),
             None => Self::Finished,
+            request => return request,
         };
         None
     }
 }
 
-fn send(reply: &Reply) {
+fn run(observer: Observer, routine: &mut Routine<'_>, iterations: u64) -> Reply {
+    let outcome = match observer {
+        Observer::Clock => sample::run(routine, iterations, Meter::Clock),
+        Observer::WarmClock => {
+            sample::run(routine, iterations.div_ceil(4), Meter::Clock);
+            sample::run(routine, iterations, Meter::Clock)
+        }
+        Observer::Callgrind => {
+            sys::callgrind::set_instrumenting(true);
+            sample::run_linear(routine, iterations, Meter::Callgrind)
+        }
+        Observer::Tracer => {
+            let _end = EndOfTracing;
+            sample::run_linear(routine, iterations, Meter::Tracer)
+        }
+    };
+    Reply::Ran(Times {
+        nanoseconds: outcome.measured.as_nanos() as u64,
+        wall_nanoseconds: outcome.wall.as_nanos() as u64,
+        spans: outcome.spans,
+        is_self_timed: outcome.is_self_timed,
+    })
+}
+
+fn read_request() -> Option<Request> {
+    let mut line = String::new();
+    stdin().read_line(&mut line).ok().and_then(|_| Request::parse(&line))
+}
+
+pub(crate) fn send(reply: &Reply) {
     let _ = stderr().write_all(reply.to_string().as_bytes());
 }

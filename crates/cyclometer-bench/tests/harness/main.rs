@@ -1,21 +1,26 @@
 //! The harness as its users meet it: each test runs this executable as a bench executable.
 
+mod baselines;
+mod comparisons;
 mod conventions;
 #[cfg(all(target_os = "linux", not(target_arch = "riscv64")))]
 mod counts;
 mod forms;
 #[path = "../program/mod.rs"]
 mod program;
+mod sides;
 mod suites;
 mod workloads;
 
 fn main() -> std::process::ExitCode {
     if let Some(name) = program::suite_name() {
-        return suites::run(&name);
+        return sides::run(&name).unwrap_or_else(|| suites::run(&name));
     }
     let tests = [
         conventions::TESTS,
         forms::TESTS,
+        comparisons::TESTS,
+        baselines::TESTS,
         workloads::TESTS,
         #[cfg(all(target_os = "linux", not(target_arch = "riscv64")))]
         counts::TESTS,

@@ -30,6 +30,7 @@ pub(crate) fn run(name: &str) -> ExitCode {
         "stateful" => stateful(&mut suite),
         "cpus" => cpus(&mut suite),
         "crashes" => crashes(&mut suite),
+
         "two" => return two_suites(suite),
         "parents" => return parents(suite),
         "workloads" => workloads(&mut suite),
@@ -133,13 +134,7 @@ fn counts(suite: &mut Suite<'_>) {
 fn unruly(suite: &mut Suite<'_>) {
     suite.bench("crashes", || is_worker().then(std::process::abort));
     suite.bench("panics", || assert!(!is_worker(), "only in a worker"));
-    // A write costs many times more when it wakes the pipe's reader, which could pass for another state.
-    // The sleep makes the time the same in both processes.
-    let prints = || {
-        eprint!("totals: 5\nunfinished");
-        std::thread::sleep(std::time::Duration::from_millis(1));
-    };
-    suite.bench("prints", prints).iterations(1);
+    suite.bench("prints", || eprint!("totals: 5\nunfinished")).iterations(1);
     suite.bench(if is_worker() { "other" } else { "renamed" }, || ());
     suite.bench("large", || two_instruction_loop(30_000));
     suite.bench("fine", || ());

@@ -6,13 +6,13 @@ use std::process::{Command, ExitCode};
 
 use serde_json::Value;
 
-const SUITE_VARIABLE: &str = "TESTED_SUITE";
+pub(crate) const SUITE_VARIABLE: &str = "TESTED_SUITE";
 
 pub(crate) type Test = (&'static str, fn());
 
 /// Pairs each function with its name.
 macro_rules! named {
-    ($($test:path),+ $(,)?) => { &[$((stringify!($test), $test as fn())),+] };
+    ($($(#[$only:meta])* $test:path),+ $(,)?) => { &[$($(#[$only])* (stringify!($test), $test as fn())),+] };
 }
 pub(crate) use named;
 

@@ -1,0 +1,136 @@
+//! What the counters say about a change in time, and where they came from.
+
+use cyclometer::{Cause, Reason};
+use cyclometer_compare::{Basis, Entry, Figure, TIME};
+
+use crate::instructions::OVER_THE_FIRST;
+use crate::metrics::catalog::INSTRUCTIONS;
+
+/// Instructions that changed by less than this did not move.
+const UNMOVED: f64 = 0.001;
+/// Of the change in time, for instructions that did move.
+const SMALLEST_EXPLAINING_SHARE: f64 = 0.1;
+const ELSEWHERE: &str = "look at memory access, branches, the kernel, waiting, or where the code lies";
+/// What the mere placing of code is taken to be able to do to its time.
+const LARGEST_PLACEMENT_EFFECT: f64 = 0.10;
+/// A body slower than this spends its time in the kernel or on memory, which placing does not touch.
+const SLOWEST_PLACED_NS_AN_INSTRUCTION: f64 = 1.0;
+
+/// Says so when time moved and instructions did not, and withdraws a verdict that needs no change in the
+/// code to explain it. `turn_iterations` is given if the sides' code may lie at different addresses.
+pub(super) fn weigh(entry: &mut Entry, turn_iterations: Option<u64>) {
+    let (Some(time), Some(instructions)) = (entry.figure(TIME), entry.figure(INSTRUCTIONS)) else { return };
+    let (Some(moved), Some(counted)) = (time.change, instructions.change) else { return };
+    if !time.verdict.has_moved() {
+        return;
+    } else if counted.best.0.abs() >= UNMOVED {
+        let is_unexplained = counted.best.0 / moved.best.0 < SMALLEST_EXPLAINING_SHARE;
+        return entry
+            .remarks
+            .extend(is_unexplained.then(|| format!("instructions do not explain the time: {ELSEWHERE}")));
+    }
+    let number = |figure: &Figure| figure.readings[0].value().amount().map_or(0.0, |amount| amount.as_f64());
+    let could_be_placement = moved.best.0.abs() <= LARGEST_PLACEMENT_EFFECT
+        && number(time) <= number(instructions) * SLOWEST_PLACED_NS_AN_INSTRUCTION
+        && turn_iterations.is_some_and(|timed| iterations_counted(instructions) >= timed);
+    let (text, remedy) = match time.basis {
+        Basis::Unpaired => (
+            "time moved but instructions did not, and unpaired runs cannot tell that from the machine's mood",
+            "pair the runs with `cyclometer bench --against`",
+        ),
+        _ if could_be_placement => (
+            "time moved but instructions did not, and by no more than the placing of code alone can cause",
+            "judge by --metric instructions, or build both sides with aligned code",
+        ),
+        _ => return entry.remarks.push(format!("time moved but instructions did not: {ELSEWHERE}")),
+    };
+    if let Some(time) = entry.figures.iter_mut().find(|figure| figure.name() == TIME) {
+        time.object(Reason::new(Cause::Imprecise, text).with_remedy(remedy));
+    }
+}
+
+/// A count over fewer iterations than a turn has could have missed rare, costly ones.
+fn iterations_counted(instructions: &Figure) -> u64 {
+    let counted = |side: usize| {
+        let (_, rest) = instructions.readings[side].scope().subject().split_once(OVER_THE_FIRST)?;
+        rest.split(' ').next()?.parse().ok()
+    };
+    counted(0).unwrap_or(u64::MAX).min(counted(1).unwrap_or(u64::MAX))
+}
+
+/// A line for each metric's source. A metric that decides nothing, and that no entry could compare for one
+/// and the same reason, gets a line in place of its column.
+pub(super) fn sources(entries: &mut [Entry], deciding: &[&str]) -> Vec<String> {
+    let (mut lines, mut dropped) = (Vec::new(), Vec::new());
+    for figure in entries.iter().flat_map(|entry| &entry.figures) {
+        let (name, reading) = (figure.name(), &figure.readings[1]);
+        let is_alike = |other: &Figure| other.change.is_none() && other.objection == figure.objection;
+        let line = match &figure.objection {
+            _ if figure.change.is_some() => {
+                format!("{name}: {}; {}", reading.source(), crate::report::shared_scope(reading))
+            }
+            Some(reason)
+                if !deciding.contains(&name)
+                    && entries.iter().filter_map(|entry| entry.figure(name)).all(is_alike) =>
+            {
+                dropped.push(name.to_owned());
+                format!("unavailable: {name}: {reason}")
+            }
+            _ => continue,
+        };
+        if !lines.contains(&line) {
+            lines.push(line);
+        }
+    }
+    for entry in entries {
+        entry.figures.retain(|figure| !dropped.iter().any(|name| name == figure.name()));
+    }
+    lines
+}
+
+#[cfg(test)]
+mod tests {
+    use cyclometer::{Amount, Reading, Scope, Unit, Value};
+    use cyclometer_compare::{Criteria, Status, Trial};
+
+    use super::*;
+
+    /// The verdict, and whether anything was said, when 1,000 ns and `instructions` become more.
+    fn weighed(
+        time: f64,
+        instructions: [u64; 2],
+        scope: &'static str,
+        turn: Option<u64>,
+    ) -> (&'static str, bool) {
+        let reading = |name, count| {
+            Reading::new(name, Value::Exact(Amount::Count(count)), Unit::Events, "test", Scope::of(scope))
+        };
+        let criteria = Criteria::default();
+        let mut trial = Trial::new(criteria.rule(TIME, 1));
+        (0..16).for_each(|_| trial.push(1000.0, time));
+        let mut entry = Entry::new("a", Status::Compared);
+        entry.figures.push(trial.figure([reading(TIME, 0), reading(TIME, 0)]));
+        entry.figures.push(Figure::once(
+            instructions.map(|count| reading(INSTRUCTIONS, count)),
+            true,
+            criteria.margin,
+        ));
+        weigh(&mut entry, turn);
+        (entry.verdict(TIME).name(), !entry.remarks.is_empty() || entry.figures[0].objection.is_some())
+    }
+
+    #[test]
+    fn only_a_change_that_placement_explains_loses_its_verdict() {
+        assert_eq!(weighed(1030.0, [5000, 5000], "all", Some(200)), ("inconclusive", true));
+        assert_eq!(weighed(1030.0, [5000, 5100], "all", Some(200)), ("slower", false));
+        assert_eq!(weighed(1000.0, [5000, 5000], "all", Some(200)), ("same", false));
+        let kept = [
+            weighed(1300.0, [5000, 5000], "all", Some(200)),
+            weighed(1030.0, [50, 50], "all", Some(200)),
+            weighed(1030.0, [5000, 5000], "all", None),
+            weighed(1030.0, [5000, 5000], "all, over the first 2 iterations", Some(200)),
+        ];
+        assert_eq!(weighed(1400.0, [5000, 5050], "all", Some(200)), ("slower", true));
+        assert_eq!(kept, [("slower", true); 4]);
+    }
+}

@@ -1,0 +1,291 @@
+//! Timing in pairs of processes.
+//!
+//! Two processes of one executable can differ by a few percent for their whole lives, so one pair, however
+//! long it runs, gives one observation. Within a pair the sides take turns so brief that most escape
+//! preemption and both meet the machine in the same mood. Benchmarks are visited in rounds, which spreads
+//! the pairs of each over the whole run.
+
+use std::time::{Duration, Instant};
+
+use cyclometer::{Amount, Reading, Reason, Scope, Unit, Value};
+use cyclometer_compare::{Dice, Status, TIME, Trial, median};
+
+use super::{Arena, Bout};
+use crate::sample::Outcome;
+use crate::sys;
+use crate::timing::{self, ClockCost, Pace};
+use crate::worker::{Errand, Observer, Printing, Ready, Request, Times, Work, Worker};
+
+const TURN: Duration = Duration::from_micros(200);
+/// Starting threads must be a small part of a turn.
+const THREADED_TURN: Duration = Duration::from_millis(2);
+/// The turns of one pair take about as long as starting it does.
+const TURNS_OF_A_PAIR: Duration = Duration::from_millis(10);
+const MOST_TURNS: usize = 15;
+/// A pair that takes longer than this to start goes on to the next benchmark.
+const COSTLY_START: Duration = Duration::from_millis(100);
+/// Beyond this ratio of speeds each side gets its own iteration count.
+const WIDEST_RATIO: u64 = 3;
+
+/// How a benchmark is run, as its first pair found out.
+#[derive(Clone, Copy, Default)]
+struct Habits {
+    iterations: [u64; 2],
+    /// The two sides' turns together.
+    exchange: Duration,
+    is_threaded: bool,
+    /// Threads keep working between turns.
+    is_restless: bool,
+    is_pinned: bool,
+}
+
+struct Timer {
+    trial: Trial,
+    habits: Option<Habits>,
+    last: [Option<Times>; 2],
+    spent: Duration,
+    longest_visit: Duration,
+}
+
+/// Live workers, and the positions of the cases that they have reached.
+struct Pair {
+    workers: Vec<Worker>,
+    positions: [usize; 2],
+    is_costly: bool,
+}
+
+struct Referee<'a> {
+    arena: &'a Arena<'a>,
+    clock: ClockCost,
+    dice: Dice,
+    idle_pair: Option<Pair>,
+}
+
+/// Gives each bout that is on a figure for time, or another status.
+pub(super) fn time(arena: &Arena<'_>, bouts: &mut [Bout]) {
+    let contest = arena.contest;
+    let rule = contest.criteria.rule(TIME, arena.entries);
+    let is_deciding = contest.criteria.deciding().contains(&TIME);
+    let new_timer = |_| Timer {
+        trial: Trial::new(rule),
+        habits: None,
+        last: [None; 2],
+        spent: Duration::ZERO,
+        longest_visit: Duration::ZERO,
+    };
+    let mut timers: Vec<Timer> = bouts.iter().map(new_timer).collect();
+    let wants_more = |timer: &Timer| {
+        let (trial, has_time) = (&timer.trial, timer.spent + timer.longest_visit <= contest.budget());
+        if trial.is_too_short() {
+            has_time || (is_deciding && contest.may_overrun())
+        } else {
+            has_time && is_deciding && !trial.is_settled()
+        }
+    };
+    let mut referee = Referee { arena, clock: ClockCost::measure(), dice: Dice::default(), idle_pair: None };
+    let mut is_over = false;
+    while !std::mem::replace(&mut is_over, true) {
+        for (bout, timer) in bouts.iter_mut().zip(&mut timers) {
+            if bout.is_on() && wants_more(timer) {
+                is_over = false;
+                arena.progress.show(&format!("pair {} of", timer.trial.pairs() + 1), &bout.entry.name);
+                let started = Instant::now();
+                if let Err(status) = referee.visit(bout, timer) {
+                    bout.entry.status = status;
+                }
+                timer.spent += started.elapsed();
+                timer.longest_visit = timer.longest_visit.max(started.elapsed());
+            }
+        }
+    }
+    for (bout, timer) in bouts.iter_mut().zip(&timers) {
+        referee.conclude(bout, timer);
+    }
+}
+
+impl Referee<'_> {
+    /// Adds one pair to the trial.
+    fn visit(&mut self, bout: &Bout, timer: &mut Timer) -> Result<(), Status> {
+        let (mut pair, ready) = self.set_up(bout)?;
+        let mut habits = match timer.habits {
+            Some(habits) => habits,
+            None => self.learn_habits(&mut pair, &ready)?,
+        };
+        let cpu = sys::current_cpu().filter(|_| !habits.is_threaded);
+        habits.is_pinned = cpu.is_some();
+        for side in 0..2 {
+            if let Some(cpu) = cpu {
+                habits.is_pinned &= self.number(&mut pair, side, Request::Pin(cpu))? == 1;
+            }
+            if habits.is_restless {
+                pair.workers[side].hold();
+            }
+        }
+        timer.habits = Some(habits);
+
+        let observer = if habits.iterations.contains(&1) { Observer::Clock } else { Observer::WarmClock };
+        let turns = (TURNS_OF_A_PAIR.div_duration_f64(habits.exchange) as usize).clamp(1, MOST_TURNS);
+        // With three, a median can leave out one that was preempted.
+        let turns = if habits.exchange <= TURNS_OF_A_PAIR { turns.max(3) } else { turns };
+        let (mut baselines, mut ratios) = (Vec::new(), Vec::new());
+        for _ in 0..turns {
+            let mut each_ns = [0.0; 2];
+            for side in self.dice.order(2) {
+                let times = self.run(&mut pair, side, observer, habits.iterations[side])?;
+                let clock_ns =
+                    if times.is_self_timed { 0.0 } else { times.spans as f64 * self.clock.span_ns };
+                each_ns[side] =
+                    (times.nanoseconds as f64 - clock_ns).max(1.0) / habits.iterations[side] as f64;
+                timer.last[side] = Some(times);
+            }
+            baselines.push(each_ns[0]);
+            ratios.push((each_ns[1] / each_ns[0]).ln());
+        }
+        let baseline = median(&mut baselines);
+        timer.trial.push(baseline, baseline * median(&mut ratios).exp());
+        self.idle_pair = Some(pair).filter(|pair| pair.is_costly && !habits.is_restless);
+        Ok(())
+    }
+
+    /// Starts the sides one after the other, and lets each make its first call.
+    fn set_up(&mut self, bout: &Bout) -> Result<(Pair, Vec<Ready>), Status> {
+        let contest = self.arena.contest;
+        let is_ahead = |pair: &Pair| (0..2).all(|side| bout.positions[side] > pair.positions[side]);
+        let (started, mut pair) = (Instant::now(), self.idle_pair.take().filter(is_ahead));
+        let is_new = pair.is_none();
+        let mut workers = pair.take().map_or_else(Vec::new, |pair| pair.workers);
+        // Otherwise the sides' data would lie the same way in every pair, and a lucky alignment would count.
+        let errand = Errand::Serve { heap_shift: 16 * self.dice.below(256) };
+        let order = self.dice.order(2);
+        let mut ready = Vec::new();
+        if !is_new && order[0] == 1 {
+            workers.reverse();
+        }
+        for (turn, &side) in order.iter().enumerate() {
+            let blame = |reason: Reason| contest.blame(side, &reason);
+            if is_new {
+                workers.push(
+                    Worker::start(self.arena.programs[side], errand, Printing::Discarded).map_err(blame)?,
+                );
+            }
+            ready
+                .push(workers[turn].select(bout.addresses[side].clone(), contest.deadline()).map_err(blame)?);
+        }
+        if order[0] == 1 {
+            workers.reverse();
+            ready.reverse();
+        }
+        let (old, new) = (&ready[0].definition, &ready[1].definition);
+        if old != new && !self.arena.is_one_suite {
+            return Err(super::stored::redefined(old, new));
+        }
+        let is_costly = !is_new || started.elapsed() > COSTLY_START;
+        let mut pair = Pair { workers, positions: bout.positions, is_costly };
+        for side in order {
+            self.run(&mut pair, side, Observer::Clock, 1)?;
+        }
+        Ok((pair, ready))
+    }
+
+    fn learn_habits(&mut self, pair: &mut Pair, ready: &[Ready]) -> Result<Habits, Status> {
+        let mut habits =
+            Habits { is_threaded: ready.iter().any(|ready| ready.threads > 1), ..Habits::default() };
+        for side in 0..2 {
+            let (before, started) = (self.number(pair, side, Request::Company)?, Instant::now());
+            self.fill_turn(pair, side, ready, TURN)?;
+            let helped_ns = self.number(pair, side, Request::Company)?.saturating_sub(before);
+            // Load stretches the time that has passed, and not the time that helpers have run.
+            habits.is_threaded |= Duration::from_nanos(helped_ns) > started.elapsed().min(4 * TURN) / 20;
+        }
+        for side in 0..2 {
+            let (iterations, wall) =
+                self.fill_turn(pair, side, ready, if habits.is_threaded { THREADED_TURN } else { TURN })?;
+            habits.iterations[side] = iterations;
+            habits.exchange += wall;
+            if habits.is_threaded && sys::CAN_SUSPEND {
+                std::thread::sleep(THREADED_TURN);
+                let before = self.number(pair, side, Request::Company)?;
+                std::thread::sleep(4 * THREADED_TURN);
+                let idle_ns = self.number(pair, side, Request::Company)?.saturating_sub(before);
+                habits.is_restless |= Duration::from_nanos(idle_ns) > THREADED_TURN;
+            }
+        }
+        let [first, second] = habits.iterations;
+        let is_free = ready.iter().all(|ready| ready.pinned_iterations.is_none());
+        // With one count, whatever a turn costs beyond its iterations is the same on both sides.
+        if is_free && first.max(second) <= WIDEST_RATIO * first.min(second) {
+            habits.iterations = [first.max(second); 2];
+        }
+        Ok(habits)
+    }
+
+    /// The iterations that take `turn`, and how long they really take with the making of their inputs.
+    fn fill_turn(
+        &self,
+        pair: &mut Pair,
+        side: usize,
+        ready: &[Ready],
+        turn: Duration,
+    ) -> Result<(u64, Duration), Status> {
+        let iterations = ready[side].pinned_iterations;
+        let pace =
+            Pace { iterations, sample_time: Some(turn), warm_up: Some(Duration::ZERO), ..Pace::default() };
+        let (mut failure, mut least_each) = (None, Duration::MAX.as_secs_f64());
+        let iterations = timing::warm_up(&pace, &mut |iterations| match self.run(
+            pair,
+            side,
+            Observer::Clock,
+            iterations,
+        ) {
+            Ok(times) => {
+                let [measured, wall] = [times.nanoseconds, times.wall_nanoseconds].map(Duration::from_nanos);
+                least_each = least_each.min(wall.as_secs_f64() / iterations as f64);
+                Outcome { measured, wall, ..Outcome::default() }
+            }
+            // Long enough to end the search at once.
+            Err(status) => {
+                failure = Some(status);
+                Outcome { wall: Duration::from_secs(1), ..Outcome::default() }
+            }
+        });
+        failure.map_or_else(|| Ok((iterations, Duration::from_secs_f64(least_each * iterations as f64))), Err)
+    }
+
+    fn run(
+        &self,
+        pair: &mut Pair,
+        side: usize,
+        observer: Observer,
+        iterations: u64,
+    ) -> Result<Times, Status> {
+        let contest = self.arena.contest;
+        let ran = pair.workers[side].run(observer, Work::Body(iterations), contest.deadline());
+        ran.map(|ran| ran.times).map_err(|reason| contest.blame(side, &reason))
+    }
+
+    fn number(&self, pair: &mut Pair, side: usize, request: Request) -> Result<u64, Status> {
+        let contest = self.arena.contest;
+        pair.workers[side].number(&request, contest.deadline()).map_err(|reason| contest.blame(side, &reason))
+    }
+
+    fn conclude(&self, bout: &mut Bout, timer: &Timer) {
+        let (Some(habits), [Some(baseline), Some(candidate)]) = (timer.habits, timer.last) else { return };
+        let scope = if habits.is_pinned { "elapsed, on one shared CPU" } else { "elapsed, on all CPUs" };
+        let reading = |times: Times| {
+            let doubt = self.clock.doubt(times.nanoseconds as f64 / times.spans as f64, times.is_self_timed);
+            let value = doubt.into_iter().fold(Value::Exact(Amount::Real(0.0)), Value::weaken);
+            let source = if times.is_self_timed { "benchmark" } else { "clock" };
+            Reading::new(TIME, value, Unit::Nanoseconds, source, Scope::of(scope))
+        };
+        if timer.trial.pairs() > 0 {
+            bout.entry.figures.push(timer.trial.figure([reading(baseline), reading(candidate)]));
+        }
+        bout.entry.spent = timer.spent;
+        bout.turn_iterations = habits.iterations[0];
+        if habits.is_restless {
+            bout.entry
+                .remarks
+                .push("its threads never rest, so each side was suspended between its turns".into());
+        }
+    }
+}

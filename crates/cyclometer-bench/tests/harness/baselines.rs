@@ -1,0 +1,98 @@
+//! Saved baselines.
+
+use cyclometer_testkit::{Scratch, assert_matches_schema};
+use serde_json::Value;
+
+use crate::comparisons::result;
+use crate::program::{BRIEFLY, Ran, Test, assert_says, command, named};
+use crate::sides::VERSION_VARIABLE;
+
+pub(crate) const TESTS: &[Test] = named![
+    a_baseline_says_that_it_is_unpaired_and_gates_on_counts,
+    a_baseline_from_another_machine_gives_no_verdict_on_time,
+    saving_part_of_a_suite_keeps_the_rest,
+    a_damaged_or_missing_baseline_is_named,
+];
+
+fn run(scratch: &Scratch, version: &str, line: &str) -> Ran {
+    let mut command = command("sides", &format!("{BRIEFLY} --instructions off {line}"));
+    Ran::of(command.env(VERSION_VARIABLE, version).current_dir(scratch.path()))
+}
+
+/// A directory that holds the baseline `./kept`, and that baseline's file.
+fn saved(filter: &str) -> (Scratch, std::path::PathBuf) {
+    let scratch = Scratch::new();
+    assert_eq!(run(&scratch, "old", &format!("{filter} --save-baseline ./kept")).code, Some(0));
+    let files: Vec<_> =
+        std::fs::read_dir(scratch.file("kept")).unwrap().map(|file| file.unwrap().path()).collect();
+    assert_eq!(files.len(), 1);
+    (scratch, files[0].clone())
+}
+
+fn a_baseline_says_that_it_is_unpaired_and_gates_on_counts() {
+    let (scratch, _) = saved("usual");
+    let ran = run(&scratch, "new", "usual --baseline ./kept --metric allocations --fail-above 10%");
+    let document = ran.json();
+    assert_matches_schema("compare", &document);
+    assert_says(&ran.stderr, "unpaired: ");
+    let grown = result(&document, "usual/allocates");
+    assert!(grown["change"] == 0.5 && grown["metrics"][0]["basis"] == "unpaired", "{grown:#}");
+    let status = |name| result(&document, &format!("usual/{name}"))["status"].clone();
+    assert_eq!(["added", "removed", "doubled"].map(status), ["added", "removed", "redefined"]);
+    assert_eq!(ran.code, Some(1));
+    assert_eq!(run(&scratch, "old", "usual --baseline ./kept --fail-above allocations=0%").code, Some(0));
+}
+
+fn a_baseline_from_another_machine_gives_no_verdict_on_time() {
+    let (scratch, file) = saved("allocates");
+    let edit = |change: &dyn Fn(&mut Value)| {
+        let mut document: Value = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
+        change(&mut document);
+        std::fs::write(&file, document.to_string()).unwrap();
+    };
+    edit(&|document| {
+        let row = &mut document["benchmarks"][0];
+        (row["time"]["value"], row["deviation_ns"]) = (0.001.into(), 0.into());
+    });
+    let gate = |limit| run(&scratch, "new", &format!("allocates --baseline ./kept --fail-above {limit}"));
+    assert_eq!(gate("2%").code, Some(1));
+    edit(&|document| document["machine"] = "elsewhere".into());
+    let ran = gate("2%");
+    let document = ran.json();
+    let refused = result(&document, "usual/allocates");
+    assert!(refused["verdict"] == "inconclusive" && refused["change"].is_null(), "{refused:#}");
+    assert_says(&ran.stderr, "the baseline is from another machine");
+    assert_eq!((ran.code, gate("allocations=2%").code), (Some(3), Some(1)));
+}
+
+fn saving_part_of_a_suite_keeps_the_rest() {
+    let (scratch, _) = saved("allocates steady");
+    let both =
+        run(&scratch, "new", "allocates --baseline ./kept --save-baseline ./kept --metric allocations");
+    assert_eq!(result(&both.json(), "usual/allocates")["verdict"], "slower");
+    let document = run(&scratch, "new", "allocates steady --baseline ./kept --metric allocations").json();
+    assert_eq!(
+        ["usual/allocates", "usual/steady"].map(|name| &result(&document, name)["verdict"]),
+        ["same"; 2]
+    );
+}
+
+fn a_damaged_or_missing_baseline_is_named() {
+    let (scratch, file) = saved("steady");
+    let text = std::fs::read_to_string(&file).unwrap();
+    let name = file.file_name().unwrap().to_str().unwrap();
+    for (contents, words) in [
+        (&text[..text.len() / 2], "is damaged"),
+        ("", "is damaged: it ends too early"),
+        (&text.replace("\"readings\"", "\"other\""), "is damaged: a key is missing"),
+        (&text.replace("\"schema\": 1", "\"schema\": 99"), "is from a later cyclometer"),
+    ] {
+        std::fs::write(&file, contents).unwrap();
+        let ran = run(&scratch, "old", "steady --baseline ./kept");
+        assert!(ran.code == Some(2) && ran.stderr.lines().count() == 1, "{ran:?}");
+        assert!(ran.stderr.contains(name) && ran.stderr.contains(words), "{ran:?}");
+    }
+    assert_says(&run(&scratch, "old", "steady --baseline ./other").stderr, "save one with --save-baseline");
+    assert_says(&run(&scratch, "old", "steady --save-baseline ./kept").stderr, "warning: replacing it");
+    assert_eq!(run(&scratch, "old", "steady --baseline ./kept").code, Some(0));
+}
