@@ -1,1 +1,30 @@
 //! Linux's records, and the perf.data files that hold them.
+//!
+//! [`read`] frames, inflates and orders a file's records for the [`Decoder`], which live capture uses too.
+//! [`Writer`] saves a stream from any system as a perf.data.
+
+mod abi;
+mod attr;
+mod bytes;
+mod decoder;
+mod events;
+mod features;
+mod fields;
+mod framing;
+mod header;
+mod maps;
+mod names;
+mod order;
+mod own;
+mod reader;
+mod simpleperf;
+mod stack;
+mod zstd;
+
+pub use attr::Attr;
+pub use bytes::Words;
+pub use decoder::{Decoder, Observer};
+pub use fields::{Branch, Branches, Count, Counts, Registers, SampleFields, Weight};
+pub use header::recognises;
+pub use own::Writer;
+pub use reader::{Input, Reader, read};

@@ -95,7 +95,7 @@ impl<T: Clone> AddressSpaces<T> {
             }
             Record::Exec(process) => {
                 // A thread that calls exec takes over the id of the first, whose exit was reported.
-                self.exited.retain(|task| task.process != *process || task.thread.0 != process.0.into());
+                self.exited.retain(|task| task.process != *process || task.thread.0 != u64::from(process.0));
                 self.processes.remove(process);
             }
             Record::Name(task, _) => self.meet(*task),
