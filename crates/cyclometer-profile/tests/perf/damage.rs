@@ -1,0 +1,104 @@
+//! Damaged files give what they can and say so. None panics, or allocates what it only claims to need.
+
+use std::io::Cursor;
+
+use cyclometer_profile::perf;
+use cyclometer_profile::sum::Summer;
+
+use crate::corpus::recordings;
+use crate::{Random, read, read_stream, samples, synthetic, warnings, write, writer};
+
+/// Name and bytes: those that need no corpus, and the corpus's small ones.
+fn originals() -> Vec<(String, Vec<u8>)> {
+    let mut files = vec![
+        ("ours".to_string(), write(&writer::stream(1, 60))),
+        ("every field".into(), synthetic::every_field()),
+        ("compressed".into(), synthetic::compressed(20, false)),
+    ];
+    let real =
+        recordings().into_iter().map(|recording| (recording.name, std::fs::read(recording.path).unwrap()));
+    files.extend(real.filter(|(_, bytes)| bytes.len() < 40_000));
+    files
+}
+
+#[test]
+fn mutations_never_panic() {
+    let rounds = std::env::var("CYCLOMETER_MUTATIONS").map_or(120, |rounds| rounds.parse().unwrap());
+    let (mut readable, mut refused) = (0, 0);
+    for (name, original) in originals() {
+        for seed in 0..rounds {
+            let (mut random, mut bytes) = (Random(seed), original.clone());
+            for _ in 0..=random.below(6) {
+                // Sizes and offsets crowd the start.
+                let reach = if random.below(3) == 0 { bytes.len().min(400) } else { bytes.len() };
+                let at = random.below(reach - 8);
+                let extreme =
+                    [0, 1, u64::MAX, 1 << 63, 1 << 40, u32::MAX.into(), random.next()][random.below(7)];
+                match random.below(3) {
+                    0 => bytes[at] ^= 1 << random.below(8),
+                    1 => bytes[at & !7..][..8].copy_from_slice(&extreme.to_le_bytes()),
+                    _ => bytes[at..][..2].copy_from_slice(&extreme.to_le_bytes()[..2]),
+                }
+            }
+            let outcome = std::panic::catch_unwind(|| {
+                let mut summer = Summer::new();
+                let outcome = match seed % 4 {
+                    0 => perf::Reader::default().read_stream(&mut &bytes[..], &mut summer),
+                    _ => perf::read(&mut Cursor::new(&bytes), &mut summer),
+                };
+                outcome.map(|()| summer.finish())
+            });
+            match outcome.unwrap_or_else(|_| panic!("{name}, seed {seed}")) {
+                Ok(_) => readable += 1,
+                Err(error) => refused += usize::from(!error.0.contains('\n')),
+            }
+        }
+    }
+    assert!(readable > refused && refused > 0, "{readable} read, {refused} refused");
+}
+
+#[test]
+fn a_file_cut_in_its_records_warns_and_keeps_what_came_before() {
+    for (name, bytes) in originals() {
+        let word = |at: usize| u64::from_le_bytes(bytes[at..at + 8].try_into().unwrap()) as usize;
+        // A pipe that is cut between two records looks whole, so these cuts are at odd places.
+        let end = if word(8) == 16 { bytes.len() } else { word(40) + word(48) };
+        let mut kept = 0;
+        for cut in (1..end).step_by((end / 40 + 8) & !7).chain([end - 3]).filter(|&cut| cut < end - 2) {
+            let Ok(records) = read(&bytes[..cut]) else {
+                assert_eq!(kept, 0, "{name} at {cut}");
+                continue;
+            };
+            assert!(warnings(&records).any(|text| text.contains("read only up to")), "{name} at {cut}");
+            assert!(samples(&records).count() >= kept, "{name} at {cut}");
+            kept = samples(&records).count();
+        }
+        let all = samples(&read(&bytes).unwrap()).count();
+        assert!(kept + 2 >= all || name.contains("compressed"), "{name}: {kept} of {all}");
+    }
+}
+
+#[test]
+fn a_header_that_was_never_finished_loses_no_sample() {
+    for (name, mut bytes) in originals().into_iter().filter(|(name, bytes)| bytes[8] != 16 && name != "ours")
+    {
+        let all = samples(&read(&bytes).unwrap()).count();
+        let word = |at: usize| u64::from_le_bytes(bytes[at..at + 8].try_into().unwrap()) as usize;
+        bytes.truncate(word(40) + word(48));
+        bytes[48..56].fill(0);
+        for records in [read(&bytes).unwrap(), read_stream(&bytes).unwrap()] {
+            assert_eq!(samples(&records).count(), all, "{name}");
+            assert!(warnings(&records).any(|text| text.contains("never finished")), "{name}");
+        }
+    }
+}
+
+#[test]
+fn other_versions_are_refused_by_name() {
+    for (start, cause) in
+        [(&b"2ELIFREP"[..], "big-endian"), (b"PERFFILE", "first version"), (b"PERFILE2h", "cut short")]
+    {
+        assert!(perf::recognises(start));
+        assert!(read(start).unwrap_err().0.contains(cause));
+    }
+}

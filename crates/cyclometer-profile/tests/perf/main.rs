@@ -1,0 +1,72 @@
+//! Reading and writing perf.data.
+
+mod corpus;
+mod damage;
+mod synthetic;
+mod tool;
+mod writer;
+
+use std::collections::BTreeMap;
+use std::io::Cursor;
+
+use cyclometer_profile::error::Unreadable;
+use cyclometer_profile::perf;
+use cyclometer_profile::record::{Record, Sample, Sink};
+
+fn read(bytes: &[u8]) -> Result<Vec<Record>, Unreadable> {
+    let mut records = Vec::new();
+    perf::read(&mut Cursor::new(bytes), &mut records).map(|()| records)
+}
+
+fn read_stream(mut bytes: &[u8]) -> Result<Vec<Record>, Unreadable> {
+    let mut records = Vec::new();
+    perf::Reader::default().read_stream(&mut bytes, &mut records).map(|()| records)
+}
+
+fn write(records: &[Record]) -> Vec<u8> {
+    let mut writer = perf::Writer::new(Cursor::new(Vec::new())).unwrap();
+    records.iter().for_each(|record| writer.take(record.clone()));
+    writer.finish().unwrap().into_inner()
+}
+
+fn samples(records: &[Record]) -> impl Iterator<Item = &Sample> {
+    records.iter().filter_map(|record| if let Record::Sample(sample) = record { Some(sample) } else { None })
+}
+
+fn warnings(records: &[Record]) -> impl Iterator<Item = &str> {
+    records
+        .iter()
+        .filter_map(|record| if let Record::Warning(text) = record { Some(&text[..]) } else { None })
+}
+
+/// The events that have samples, in order, and how many each has.
+fn counts(records: &[Record]) -> Vec<(String, u64)> {
+    let (mut names, mut counts) = (Vec::new(), BTreeMap::new());
+    for record in records {
+        match record {
+            Record::Event(event) => names.push(event.name.clone()),
+            Record::Sample(sample) => {
+                let index = sample.event.0 as usize;
+                *counts.entry((index, names[index].clone())).or_default() += sample.count;
+            }
+            _ => {}
+        }
+    }
+    counts.into_iter().map(|((_, name), count)| (name, count)).collect()
+}
+
+/// SplitMix64, so that a failure repeats.
+struct Random(u64);
+
+impl Random {
+    fn next(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        mixed ^ mixed >> 31
+    }
+
+    fn below(&mut self, limit: usize) -> usize {
+        (self.next() % limit as u64) as usize
+    }
+}
