@@ -113,6 +113,8 @@ fn damage_leaves_the_rest_and_a_warning() {
 fn what_is_no_recording_gets_one_line() {
     assert_refused(&report("", ""), "perf.data: it is empty");
     assert_refused(&report("Dear reader,\nthis is prose.\nChapter 1\n", ""), "it is not a perf.data");
+    assert_refused(&report("cores: 8\nthreads: 16\n", ""), "it is not a perf.data");
+    assert_refused(&report("\u{feff}PERFILE2h", ""), "saved as text");
     assert_refused(&report(b"\xfd7zXZ\0\0", ""), "xz -dc");
     assert_refused(&report(b"\x7fELF\x02", ""), "it is a program");
     assert_refused(&report("", "missing.data"), "cannot read missing.data");

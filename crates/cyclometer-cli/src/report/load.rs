@@ -17,8 +17,13 @@ const PATIENCE: Duration = Duration::from_millis(300);
 
 pub(super) fn load(args: &Args) -> anyhow::Result<(NamedProfile, EventId)> {
     let mut meter = Meter { start: Instant::now(), bar: None };
+    let search = Search {
+        directories: args.symbols.clone(),
+        sysroot: args.sysroot.clone(),
+        recorded_at: input::recorded_at(args.path()),
+    };
     let mut summer = if args.format() == Format::Firefox { Summer::keeping_times() } else { Summer::new() };
-    input::read(args.path(), &mut summer, &mut |progress| {
+    input::read_with(args.path(), &search, &mut summer, &mut |progress| {
         meter.show(Stage::Reading, progress.bytes, progress.length)
     })?;
     let profile = summer.finish();
@@ -31,11 +36,6 @@ pub(super) fn load(args: &Args) -> anyhow::Result<(NamedProfile, EventId)> {
         })?,
     };
 
-    let search = Search {
-        directories: args.symbols.clone(),
-        sysroot: args.sysroot.clone(),
-        recorded_at: input::recorded_at(args.path()),
-    };
     let inlined = if args.show_std { Inlined::Shown } else { Inlined::ChargedToCaller };
     let (mut done, frames) = (0, profile.frames.len() as u64);
     let named = NamedProfile::new(profile, search, inlined, &mut || {

@@ -72,7 +72,8 @@ fn render(
             export::folded(view.named, &tree, measure).into()
         }
         Format::Svg => export::svg(view, &tree(args, view, LEAST_DRAWN_SHARE)?, &title).into(),
-        Format::Pprof | Format::Firefox => anyhow::bail!("this format is not built yet"),
+        Format::Pprof => anyhow::bail!("this format is not built yet"),
+        Format::Firefox => export::firefox(view, &title)?.into(),
     })
 }
 

@@ -30,7 +30,7 @@ enum Kind {
 }
 
 const LEGEND: [(Kind, &str); 4] = [
-    (Kind::Called, "user code"),
+    (Kind::Called, "user space"),
     (Kind::Inlined, "inlined"),
     (Kind::Kernel, "kernel"),
     (Kind::Nameless, "no symbol"),

@@ -14,13 +14,24 @@ const LONGEST_LINE_BYTES: usize = 16 << 20;
 /// So long a line with a `;` in it is taken for a stack, though its count is not in sight.
 const LONG_LINE_BYTES: usize = 32 << 10;
 
-/// Whether at least half of the first lines are stacks.
+/// Whether the first lines are mostly stacks. Much other text has lines that end in a number, so where none has
+/// a `;`, all must be stacks, and none a `key: value`.
 pub fn recognises(start: &[u8]) -> bool {
     let text = String::from_utf8_lossy(start);
     let lines: Vec<&str> = text.split(['\n', '\r']).map(str::trim).filter(|line| !is_remark(line)).collect();
-    let is_stack = |line: &str| parse(line).is_some() || (line.len() > LONG_LINE_BYTES && line.contains(';'));
-    let stacks = lines.iter().filter(|line| is_stack(line)).count();
-    stacks > 0 && stacks * 2 >= lines.len() && !start.contains(&0)
+    let stacks = lines.iter().filter_map(|line| match parse(line) {
+        Some((stack, ..)) => Some(stack),
+        None => (line.len() > LONG_LINE_BYTES && line.contains(';')).then_some(*line),
+    });
+    let stacks: Vec<&str> = stacks.collect();
+    let are_enough = if stacks.iter().any(|stack| stack.contains(';')) {
+        stacks.len() * 2 >= lines.len()
+    } else {
+        // The last line may be cut.
+        stacks.len() + usize::from(start.len() > LONG_LINE_BYTES) >= lines.len()
+            && !stacks.iter().any(|stack| stack.ends_with([':', '=']))
+    };
+    are_enough && !stacks.is_empty() && !start.contains(&0)
 }
 
 /// Reads one event, named `samples`. Lines that are no stack are counted in a warning.

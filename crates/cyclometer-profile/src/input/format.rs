@@ -1,15 +1,21 @@
 //! The formats that can be read, and what to say of the files that are often mistaken for them.
 
-use std::io::{BufRead, Seek};
+use std::io::{BufRead, BufReader, Seek};
 use std::path::Path;
 
-use super::folded;
+use super::spool::spool;
+use super::{BUFFER_BYTES, folded};
 use crate::apple::{sample, xctrace};
 use crate::error::Unreadable;
-use crate::record::Sink;
+use crate::perf;
+use crate::record::{Record, Sink};
+use crate::symbols::Search;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Format {
+    /// As perf writes it to a file, with names and build ids at the end.
+    PerfFile,
+    PerfPipe,
     Xctrace,
     Sample,
     Folded,
@@ -34,6 +40,9 @@ impl Format {
             refuse("it is empty")
         } else if let Some((_, advice)) = MISTAKEN.iter().find(|(magic, _)| start.starts_with(magic)) {
             refuse(advice)
+        } else if perf::recognises(start) {
+            // The header's size follows the magic, and a pipe's header is no more than those two.
+            Ok(if start.get(8..16) == Some(&16_u64.to_le_bytes()) { Self::PerfPipe } else { Self::PerfFile })
         } else if xctrace::recognises(start) {
             Ok(Self::Xctrace)
         } else if sample::recognises(start) {
@@ -48,30 +57,47 @@ impl Format {
         }
     }
 
-    /// Whether [`Self::read_in_order`] would miss something.
-    pub(super) fn needs_seeking(self, _start: &[u8]) -> bool {
-        false
+    pub(super) fn is_text(self) -> bool {
+        matches!(self, Self::Xctrace | Self::Sample | Self::Folded)
     }
 
     pub(super) fn read(
         self,
         input: &mut (impl BufRead + Seek),
-        sink: &mut dyn Sink,
-    ) -> Result<(), Unreadable> {
-        self.read_in_order(input, sink)
-    }
-
-    pub(super) fn read_in_order(
-        self,
-        input: &mut dyn BufRead,
+        search: &Search,
         sink: &mut dyn Sink,
     ) -> Result<(), Unreadable> {
         match self {
+            Self::PerfFile => perf_reader(search).read(input, sink),
+            _ => self.read_stream(input, search, sink),
+        }
+    }
+
+    /// A format that cannot be read in order is copied to disk first.
+    pub(super) fn read_stream(
+        self,
+        input: &mut dyn BufRead,
+        search: &Search,
+        sink: &mut dyn Sink,
+    ) -> Result<(), Unreadable> {
+        match self {
+            Self::PerfPipe => perf_reader(search).read_stream(input, sink),
             Self::Xctrace => xctrace::read(input, sink),
             Self::Sample => sample::read(input, sink),
             Self::Folded => folded::read(input, sink),
+            Self::PerfFile => {
+                let (copy, cut) = spool(input)?;
+                if let Some(error) = cut {
+                    sink.take(Record::Warning(format!("the input could not be read to its end: {error}")));
+                }
+                self.read(&mut BufReader::with_capacity(BUFFER_BYTES, copy), search, sink)
+            }
         }
     }
+}
+
+fn perf_reader(search: &Search) -> perf::Reader<'static> {
+    perf::Reader { search: search.clone(), observer: None }
 }
 
 pub(super) fn refuse_directory(path: &Path) -> Unreadable {

@@ -14,25 +14,36 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
 use crate::error::Unreadable;
-use crate::record::{Record, Sink};
+use crate::record::Sink;
+use crate::symbols::Search;
 use format::Format;
 use metered::Metered;
 pub use metered::Progress;
-use spool::Spool;
 
-/// How much of a file's start its format is told by, and the size of the buffers.
+/// How much of a file's start its format is told by.
 const START_BYTES: usize = 64 << 10;
+const BUFFER_BYTES: usize = 256 << 10;
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 const BYTE_ORDER_MARKS: [&[u8]; 3] = [b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff"];
 
 /// Pushes the records of a file, or of standard input for `-`, into `sink`. The error names the file.
 pub fn read(path: &Path, sink: &mut dyn Sink, progress: &mut dyn FnMut(Progress)) -> Result<(), Unreadable> {
+    read_with(path, &Search { recorded_at: recorded_at(path), ..Search::default() }, sink, progress)
+}
+
+/// As [`read`]. `search` finds the binaries that copied stacks are unwound with.
+pub fn read_with(
+    path: &Path,
+    search: &Search,
+    sink: &mut dyn Sink,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<(), Unreadable> {
     if path == Path::new("-") {
-        return read_stream(&mut Metered::new(io::stdin().lock(), None, progress), sink)
+        return read_stream(&mut Metered::new(io::stdin().lock(), None, progress), search, sink)
             .map_err(|error| Unreadable(format!("cannot read standard input: {error}")));
     }
-    read_path(path, sink, progress)
+    read_path(path, search, sink, progress)
         .map_err(|error| Unreadable(format!("cannot read {}: {error}", path.display())))
 }
 
@@ -41,44 +52,47 @@ pub fn recorded_at(path: &Path) -> Option<SystemTime> {
     fs::metadata(path).ok().filter(|metadata| metadata.is_file() && path != Path::new("-"))?.modified().ok()
 }
 
-fn read_path(path: &Path, sink: &mut dyn Sink, progress: &mut dyn FnMut(Progress)) -> Result<(), Unreadable> {
+fn read_path(
+    path: &Path,
+    search: &Search,
+    sink: &mut dyn Sink,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<(), Unreadable> {
     let metadata = fs::metadata(path).map_err(unreadable)?;
     if metadata.is_dir() {
         return Err(format::refuse_directory(path));
     }
     let file = File::open(path).map_err(unreadable)?;
     if !metadata.is_file() {
-        return read_stream(&mut Metered::new(file, None, progress), sink);
+        return read_stream(&mut Metered::new(file, None, progress), search, sink);
     }
-    let mut input = BufReader::with_capacity(START_BYTES, Metered::new(file, Some(metadata.len()), progress));
+    let mut input =
+        BufReader::with_capacity(BUFFER_BYTES, Metered::new(file, Some(metadata.len()), progress));
     let start = input.fill_buf().map_err(unreadable)?;
     if start.starts_with(&GZIP_MAGIC) || has_byte_order_mark(start) {
-        return read_stream(&mut input, sink);
+        return read_stream(&mut input, search, sink);
     }
-    Format::of(start)?.read(&mut input, sink)
+    Format::of(&start[..start.len().min(START_BYTES)])?.read(&mut input, search, sink)
 }
 
 /// For input that cannot seek: a pipe, or what has to be unpacked or decoded first.
-fn read_stream(input: &mut dyn Read, sink: &mut dyn Sink) -> Result<(), Unreadable> {
+fn read_stream(input: &mut dyn Read, search: &Search, sink: &mut dyn Sink) -> Result<(), Unreadable> {
     let mut stream = Stream::new(input)?;
     if stream.start.starts_with(&GZIP_MAGIC) {
         stream = Stream::new(MultiGzDecoder::new(stream.whole()))?;
     }
-    if has_byte_order_mark(&stream.start) {
+    let is_text = has_byte_order_mark(&stream.start);
+    if is_text {
         stream = Stream::new(DecodeReaderBytesBuilder::new().strip_bom(true).build(stream.whole()))?;
     }
     let format = Format::of(&stream.start)?;
-    let needs_seeking = format.needs_seeking(&stream.start);
-    let mut input = BufReader::with_capacity(START_BYTES, stream.whole());
-    if !needs_seeking {
-        return format.read_in_order(&mut input, sink);
+    if is_text && !format.is_text() {
+        return Err(Unreadable(
+            "it was saved as text, as by PowerShell's `>`, which destroys it; copy it again as a file"
+                .to_owned(),
+        ));
     }
-    let (spool, cut) = Spool::of(&mut input)?;
-    format.read(&mut BufReader::with_capacity(START_BYTES, spool.file()), sink)?;
-    if let Some(error) = cut {
-        sink.take(Record::Warning(format!("the input could not be read to its end: {error}")));
-    }
-    Ok(())
+    format.read_stream(&mut BufReader::with_capacity(BUFFER_BYTES, stream.whole()), search, sink)
 }
 
 /// A stream whose start has been read ahead.

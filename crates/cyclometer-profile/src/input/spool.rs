@@ -5,36 +5,28 @@ use std::io::{self, BufRead, Seek, Write};
 
 use crate::error::Unreadable;
 
-/// A file with no name, so nothing is left behind however the process ends.
-pub(super) struct Spool(File);
-
-impl Spool {
-    /// Copies `input`. With the copy comes the error that cut it short, if one did.
-    pub(super) fn of(input: &mut dyn BufRead) -> Result<(Self, Option<io::Error>), Unreadable> {
-        Self::copy(input).map_err(|error| {
-            Unreadable(format!("cannot keep a copy in {}: {error}", std::env::temp_dir().display()))
-        })
-    }
-
-    fn copy(input: &mut dyn BufRead) -> io::Result<(Self, Option<io::Error>)> {
-        let mut file = nameless_file()?;
-        let cut = loop {
-            let length = match input.fill_buf() {
-                Ok([]) => break None,
-                Ok(bytes) => file.write_all(bytes).map(|()| bytes.len())?,
-                Err(error) => break Some(error),
-            };
-            input.consume(length);
-        };
-        file.rewind()?;
-        Ok((Self(file), cut))
-    }
-
-    pub(super) fn file(&self) -> &File {
-        &self.0
-    }
+/// Copies `input`. With the copy comes the error that cut it short, if one did.
+pub(super) fn spool(input: &mut dyn BufRead) -> Result<(File, Option<io::Error>), Unreadable> {
+    copy(input).map_err(|error| {
+        Unreadable(format!("cannot keep a copy in {}: {error}", std::env::temp_dir().display()))
+    })
 }
 
+fn copy(input: &mut dyn BufRead) -> io::Result<(File, Option<io::Error>)> {
+    let mut file = nameless_file()?;
+    let cut = loop {
+        let length = match input.fill_buf() {
+            Ok([]) => break None,
+            Ok(bytes) => file.write_all(bytes).map(|()| bytes.len())?,
+            Err(error) => break Some(error),
+        };
+        input.consume(length);
+    };
+    file.rewind()?;
+    Ok((file, cut))
+}
+
+/// Nothing is left of it, however the process ends.
 fn nameless_file() -> io::Result<File> {
     let mut options = File::options();
     options.read(true).write(true).create_new(true);

@@ -6,6 +6,7 @@ use std::ops::Range;
 use cyclometer::Reason;
 use rustc_hash::FxHashMap;
 
+use super::Cost;
 use super::standard::is_standard;
 use crate::module::{AddressRole, Module, RelativeAddress, Symbol};
 use crate::profile::{Frame, FrameId, ModuleId, Profile, StackId, ThreadIndex};
@@ -96,8 +97,7 @@ impl NamedProfile {
             progress();
             symbolizer.lookup(module, address, role)
         });
-        // A recording that brought all of its own names lacks nothing that the user would notice.
-        if named.functions.iter().any(|function| !function.is_known) || !named.is_named_by_recording() {
+        if !named.is_named_by_recording() {
             named.problems = symbolizer.problems();
         }
         named
@@ -129,8 +129,13 @@ impl NamedProfile {
         Self { profile, functions, files, problems: Vec::new(), sites, frames }
     }
 
+    /// Whether 99% of the stacks came with all of their names, so that nobody misses the modules' files.
     fn is_named_by_recording(&self) -> bool {
-        self.profile.frames.iter().all(|frame| frame.symbol.is_some())
+        let is_bare = |frame: FrameId| self.profile.frames[frame.0 as usize].symbol.is_none();
+        let tallies = || self.profile.tallies.iter();
+        let bare: Cost =
+            tallies().filter(|tally| self.frames(tally.stack).any(is_bare)).map(Cost::from).sum();
+        bare.samples <= tallies().map(Cost::from).sum::<Cost>().samples / 100
     }
 
     /// The function with this id.
@@ -156,7 +161,11 @@ impl NamedProfile {
     /// A thread's name and number.
     pub fn thread_name(&self, index: ThreadIndex) -> String {
         let thread = &self.profile.threads[index.0 as usize];
-        format!("{} ({})", thread.name.as_deref().unwrap_or("thread"), thread.task.thread)
+        match (thread.name.as_deref().unwrap_or("thread"), thread.task.thread) {
+            // As macOS's `sample` names them.
+            (name, number) if name.starts_with(&format!("Thread_{number}")) => name.to_owned(),
+            (name, number) => format!("{name} ({number})"),
+        }
     }
 
     /// A frame's function, then those inlined into it.

@@ -1,7 +1,9 @@
 //! The exports' arithmetic. The command's tests open each with an independent reader.
 
 use cyclometer_profile::export::{self, Measure, flame};
+use cyclometer_profile::record::Timestamp;
 use cyclometer_profile::view::{Grouping, Tree};
+use serde_json::{Value, json};
 
 use crate::fixture::{Fixture, MILLISECOND, view};
 
@@ -36,4 +38,26 @@ fn bars_lie_in_order_of_name_above_their_parent() {
         ("c", 2, 5.0, 8.0),
     ];
     assert_eq!(bars, expected);
+}
+
+#[test]
+fn the_firefox_profiler_gets_real_times_and_weights_in_mean_samples() {
+    let mut fixture = Fixture::new();
+    for (stack, at, weight) in [("light", 500, 1), ("heavy", 502, 4), ("light", 510, 1)] {
+        fixture.add_with(stack, 1, |sample| {
+            (sample.time, sample.weight) = (Some(Timestamp(at * MILLISECOND)), weight * MILLISECOND);
+        });
+    }
+    let document: Value =
+        serde_json::from_str(&export::firefox(&view(&fixture.named()), "a").unwrap()).unwrap();
+    let samples = &document["threads"][0]["samples"];
+    assert_eq!(
+        (&samples["timeDeltas"], &samples["weight"]),
+        (&json!([0.0, 2.0, 8.0]), &json!([1, 2, 0])),
+        "{samples}"
+    );
+    assert_eq!(
+        (&document["meta"]["interval"], &document["meta"]["product"]),
+        (&json!(2.0), &json!("a: cpu-clock"))
+    );
 }

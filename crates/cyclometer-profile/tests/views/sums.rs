@@ -137,7 +137,7 @@ fn a_very_deep_stack_needs_no_deep_stack_of_ours() {
         );
         assert_eq!(export::folded(&named, &tree, Measure::Samples).split(';').count(), 40_000);
         assert!(export::svg(&view, &tree, "deep").contains("only the outermost"));
-        assert!(export::pprof(&view).is_ok());
+        assert!(export::pprof(&view).is_ok() && export::firefox(&view, "deep").is_ok());
     };
     std::thread::Builder::new().stack_size(1 << 20).spawn(work).unwrap().join().unwrap();
 }

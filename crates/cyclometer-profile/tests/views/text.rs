@@ -195,7 +195,10 @@ other events, for -e: faults\u{7} (2)
 [7] lib0.so is missing
 [8] lib1.so is missing
 [9] lib2.so is missing
-[10] 197 more problems with the symbols of less busy modules; `report --verbose` lists all
+[10] lib3.so is missing
+[11] lib4.so is missing
+[12] lib5.so is missing
+[13] 194 more problems with the symbols of less busy modules; `report --verbose` lists all
 ",
     );
 }

@@ -24,7 +24,7 @@ pub struct Layout {
     pub least_share: f64,
     /// Of a flat view.
     pub most_rows: usize,
-    /// Of the reasons why symbols are missing.
+    /// Of the reasons why symbols are missing. Modules that share a reason count as one.
     pub most_problems: usize,
     /// Whether a flat view ranks by total cost.
     pub by_total: bool,
@@ -35,7 +35,7 @@ pub struct Layout {
 impl Default for Layout {
     fn default() -> Self {
         let directory = std::env::current_dir().ok();
-        Self { least_share: 0.005, most_rows: 20, most_problems: 3, by_total: false, directory }
+        Self { least_share: 0.005, most_rows: 20, most_problems: 6, by_total: false, directory }
     }
 }
 
