@@ -1,5 +1,7 @@
 //! `cyclometer record`.
 
+pub(crate) mod xctrace;
+
 use crate::exit::Exit;
 
 #[derive(clap::Args)]

@@ -32,6 +32,12 @@ pub(crate) struct Args {
     #[arg(short, long, overrides_with = "detailed")]
     detailed: bool,
 
+    /// On macOS, sum a run of this CPU Counters template from Instruments; needs Xcode and no root
+    #[arg(long, value_name = "FILE", conflicts_with_all = [
+        "events", "detailed", "cpu", "cgroup", "per_cpu", "per_thread", "passes", "multiplex", "interval",
+    ])]
+    pub(super) template: Option<OsString>,
+
     /// Count this process with its threads, and on Linux its children
     #[arg(short, long, conflicts_with = "all_cpus")]
     pub(super) pid: Option<u32>,

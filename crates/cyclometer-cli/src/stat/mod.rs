@@ -6,6 +6,7 @@ mod json;
 mod output;
 mod sheet;
 mod table;
+mod template;
 mod watch;
 
 use cyclometer::{Cause, Counters, Error, Plan, Readings, Reason, Target, Value};
@@ -28,25 +29,23 @@ struct Outcome {
     exit: Exit,
 }
 
+impl Outcome {
+    fn new(passes: usize) -> Self {
+        let (runs, failures) = (Vec::new(), Vec::new());
+        Self { runs, passes, failures, was_interrupted: false, was_stopped: false, exit: Exit::SUCCESS }
+    }
+}
+
 pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
     args.check()?;
+    if let Some(template) = &args.template {
+        return template::run(args, template);
+    }
     let plan = args.request()?.plan()?;
     Interruption::catch();
     let mut output = Output::new(args);
     let passes = if args.wants_passes() { plan.passes().len() } else { 1 };
-    let mut runner = Runner {
-        args,
-        plan: &plan,
-        orphans: Orphans::adopt(),
-        outcome: Outcome {
-            runs: Vec::new(),
-            passes,
-            failures: Vec::new(),
-            was_interrupted: false,
-            was_stopped: false,
-            exit: Exit::SUCCESS,
-        },
-    };
+    let mut runner = Runner { args, plan: &plan, orphans: Orphans::adopt(), outcome: Outcome::new(passes) };
     let mut ended = Ok(());
     for _ in 0..args.repeat.map_or(1, |runs| runs.get()) {
         ended = runner.run_once(&mut output);

@@ -1,0 +1,183 @@
+//! `stat --template`: the sums of a run of Instruments' CPU Counters, which needs no root.
+
+use std::ffi::OsStr;
+use std::io::Write;
+use std::time::Duration;
+
+use cyclometer::{ProcessId, Target};
+use cyclometer_output::{Destination, printable};
+use cyclometer_profile::apple::instruments::{Failure, Job, Processes};
+
+use super::output::Output;
+use super::{Args, Outcome};
+use crate::exit::Exit;
+use crate::record::xctrace::{self, Programs};
+
+pub(super) fn run(args: &Args, template: &OsStr) -> anyhow::Result<Exit> {
+    let job = job(args, template)?;
+    let mut programs = Programs::on_macos()?;
+    let mut outcome = Outcome::new(1);
+    let ended = count(args, &job, &mut programs, &mut outcome);
+    if let (Some(interruption), Some(_)) = (programs.interruption, args.repeat) {
+        outcome.exit = interruption.exit();
+    }
+    finish(args, outcome, ended)
+}
+
+fn job(args: &Args, template: &OsStr) -> anyhow::Result<Job> {
+    let subject = xctrace::subject(&args.command, args.pid.map(ProcessId), args.target() == Target::AllCpus)?;
+    Ok(Job {
+        time_limit: args.timeout.map(|milliseconds| Duration::from_millis(milliseconds.get())),
+        keeps_stdout_clear: args.destinations().any(Destination::is_stdout),
+        ..Job::new(template.to_owned(), subject)
+    })
+}
+
+fn count(args: &Args, job: &Job, programs: &mut dyn Processes, outcome: &mut Outcome) -> Result<(), Failure> {
+    for _ in 0..args.repeat.map_or(1, |runs| runs.get()) {
+        let mut recording = job.record(programs)?;
+        for note in &recording.notes {
+            let _ = writeln!(std::io::stderr(), "cyclometer: {}", printable(note));
+        }
+        outcome.was_interrupted = recording.was_interrupted;
+        outcome.was_stopped |= recording.was_stopped;
+        // A run that was cut short would drag down the mean of the whole ones.
+        if !outcome.was_interrupted || outcome.runs.is_empty() {
+            let readings = recording.totals(programs)?;
+            let is_alike = |first: &cyclometer::Readings| {
+                first.iter().map(|reading| reading.name()).eq(readings.iter().map(|reading| reading.name()))
+            };
+            if !outcome.runs.first().is_none_or(is_alike) {
+                let changed = "the template's events changed between two runs";
+                return Err(Failure::Other(cyclometer::Reason::new(cyclometer::Cause::Failed, changed)));
+            }
+            outcome.runs.push(readings);
+        }
+        let exit = Exit(recording.status);
+        if outcome.was_interrupted {
+            outcome.exit = exit;
+            break;
+        }
+        outcome.failures.extend((exit != Exit::SUCCESS).then_some((outcome.runs.len(), exit)));
+        outcome.exit = outcome.failures.first().map_or(Exit::SUCCESS, |(_, first)| *first);
+    }
+    Ok(())
+}
+
+/// A failure on a later run must not lose the earlier ones.
+fn finish(args: &Args, mut outcome: Outcome, ended: Result<(), Failure>) -> anyhow::Result<Exit> {
+    let ended = ended.map_err(anyhow::Error::from);
+    let ended = ended.inspect_err(|error| outcome.exit = Exit::for_failure_to_measure(error));
+    if !outcome.runs.is_empty() {
+        Output::new(args).finish(&outcome)?;
+    }
+    ended.map(|()| outcome.exit)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::{Path, PathBuf};
+    use std::{fs, io};
+
+    use clap::Parser;
+    use cyclometer_profile::apple::instruments::{Finished, Interrupt, Invocation};
+    use cyclometer_testkit::{Scratch, corpus};
+
+    use super::*;
+
+    #[derive(Parser)]
+    struct Line {
+        #[command(flatten)]
+        args: Args,
+    }
+
+    fn parse(words: &[&str]) -> Result<Args, clap::Error> {
+        Line::try_parse_from([&["stat", "--template", "CPU Counters"], words].concat()).map(|line| line.args)
+    }
+
+    /// Answers with a real table of contents and a real export. The second run's program fails.
+    struct Replay {
+        directory: PathBuf,
+        runs: usize,
+    }
+
+    fn output_of(invocation: &Invocation) -> Option<&Path> {
+        invocation.arguments.iter().skip_while(|word| *word != "--output").nth(1).map(Path::new)
+    }
+
+    impl Processes for Replay {
+        fn run(&mut self, invocation: &Invocation) -> io::Result<Finished> {
+            if let Some(output) = output_of(invocation) {
+                let is_contents = invocation.arguments.contains(&"--toc".into());
+                let name = if is_contents { "pmc-toc.xml" } else { "counters-profile.xml" };
+                let text = fs::read_to_string(self.directory.join(name))?.replace("\"11061\"", "\"1512\"");
+                fs::write(
+                    output,
+                    text.replace("exit(0)", if self.runs == 2 { "exit(3)" } else { "exit(0)" }),
+                )?;
+            }
+            Ok(Finished::default())
+        }
+
+        fn start(&mut self, invocation: &Invocation, _: bool) -> io::Result<()> {
+            self.runs += 1;
+            fs::create_dir(output_of(invocation).unwrap())
+        }
+
+        fn wait(&mut self, _: Duration) -> io::Result<Option<i32>> {
+            Ok(Some(0))
+        }
+
+        fn press_ctrl_c(&mut self) {}
+
+        fn kill(&mut self) {}
+
+        fn interrupt(&mut self) -> Option<Interrupt> {
+            None
+        }
+    }
+
+    #[test]
+    fn every_form_of_output_marks_the_sums_as_estimates() {
+        let Some(directory) = corpus("xctrace/jmh") else { return };
+        let (scratch, program) = (Scratch::new(), std::env::current_exe().unwrap());
+        let [table, csv, json] = ["table", "csv", "json"].map(|name| scratch.file(name));
+        let args =
+            parse(&["-r3", "-o", &table, "--csv", &csv, "--json", &json, program.to_str().unwrap()]).unwrap();
+        let (job, mut outcome) = (job(&args, "CPU Counters".as_ref()).unwrap(), Outcome::new(1));
+        let ended = count(&args, &job, &mut Replay { directory, runs: 0 }, &mut outcome);
+        assert_eq!(finish(&args, outcome, ended).unwrap(), Exit(3));
+
+        let [table, csv, json] = [table, csv, json].map(|path| fs::read_to_string(path).unwrap());
+        for words in [
+            "≈205,000,000",
+            "L1D_CACHE_MISS_LD",
+            "the sum of 205 samples",
+            "Run 2 exited with status 3",
+            "≈769 ms",
+        ] {
+            assert!(table.contains(words), "{words} is not in {table}");
+        }
+        assert!(csv.contains("\n205000000,events,MEM_INST_RETIRED.ALL_LOADS,estimated,xctrace,"), "{csv}");
+        let document: serde_json::Value = serde_json::from_str(&json).unwrap();
+        let qualities: Vec<_> =
+            document["readings"].as_array().unwrap().iter().map(|value| &value["quality"]).collect();
+        assert_eq!(qualities, ["estimated"; 3]);
+        assert_eq!((&document["exit_code"], &document["runs"]), (&3.into(), &3.into()));
+        cyclometer_testkit::assert_matches_schema("stat", &document);
+    }
+
+    #[test]
+    fn flags_that_cannot_apply_are_refused() {
+        for flag in ["-ecycles", "-d", "-C0", "-Gx", "-A", "--per-thread", "--passes", "--multiplex", "-I10"]
+        {
+            let error = parse(&[flag, "true"]).err().unwrap();
+            assert_eq!(error.kind(), clap::error::ErrorKind::ArgumentConflict, "{flag}");
+        }
+        let refusal = |words| run(&parse(words).unwrap(), "CPU Counters".as_ref()).unwrap_err().to_string();
+        assert!(refusal(&["-p1", "true"]).contains("one of a command, -p and -a"));
+        if !cfg!(target_os = "macos") {
+            assert!(refusal(&["true"]).contains("only on macOS"));
+        }
+    }
+}
