@@ -37,7 +37,6 @@ pub(super) struct DebugMap<'a> {
     architecture: Architecture,
     linked_at: SystemTime,
     pub(super) when_gone: Shortfall,
-    builder: Builder,
     search: Search,
     store: &'a Store,
 }
@@ -77,7 +76,6 @@ impl<'a> DebugMap<'a> {
             architecture: image.architecture(),
             linked_at,
             when_gone: Shortfall::NoObjectFile(builder),
-            builder,
             search: search.clone(),
             store,
         })
@@ -85,10 +83,6 @@ impl<'a> DebugMap<'a> {
 
     pub(super) fn frames(&mut self, address: u64, worst: &mut Worst) -> Frames {
         let Some((start, &(name, index))) = self.functions.covering(address).next() else {
-            // The standard library's objects are listed even in a build that has no debug data.
-            if self.builder == Builder::Cargo {
-                worst.note(Shortfall::NoLines(self.builder));
-            }
             return Frames::default();
         };
         if !self.opened.contains_key(&index) {

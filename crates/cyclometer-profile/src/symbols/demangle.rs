@@ -29,6 +29,17 @@ pub(super) fn is_rust(name: &[u8]) -> bool {
     (name.starts_with(b"_ZN") && has_hash()) || name.starts_with(b"_RN") || name.starts_with(b"_RIN")
 }
 
+/// The address of a Rust program's `main`. The standard library brings debug data into a build that has none,
+/// and lacks some in a build that has it, so only this function tells whether the program has any.
+pub(super) fn rust_main<'a>(mut functions: impl Iterator<Item = (u64, &'a [u8])>) -> Option<u64> {
+    let is_main = |name: &[u8]| {
+        let plain = || rust(str::from_utf8(name).ok()?);
+        name.windows(5).any(|part| part == b"4main")
+            && plain().is_some_and(|plain| plain.split_once("::").is_some_and(|(_, rest)| rest == "main"))
+    };
+    functions.find(|(_, name)| is_main(name)).map(|(address, _)| address)
+}
+
 fn rust(name: &str) -> Option<String> {
     let mut text = Limited::default();
     write!(text, "{:#}", rustc_demangle::try_demangle(name).ok()?).ok()?;

@@ -57,7 +57,11 @@ pub(super) fn load_section<'a>(
 ) -> Result<Reader<'a>, gimli::Error> {
     use SectionId::*;
     let unused = matches!(id, DebugLoc | DebugLocLists | DebugMacinfo | DebugMacro | DebugTypes | DebugNames);
-    let bytes = match name.filter(|_| !unused).map(|name| section::content(file, name)) {
+    // A package slices every section by its index, so none may be left out.
+    let bytes = match name
+        .filter(|name| !unused || name.ends_with(".dwo"))
+        .map(|name| section::content(file, name))
+    {
         None => &[],
         Some(Some(Cow::Borrowed(bytes))) => bytes,
         Some(Some(Cow::Owned(bytes))) => store.keep(Bytes::Owned(bytes)),

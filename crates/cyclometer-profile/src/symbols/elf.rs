@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use object::{Architecture, Object, ObjectSection, ObjectSegment, ObjectSymbol, SectionKind, SymbolKind};
 
-use super::demangle::{demangle, is_rust};
+use super::demangle::{demangle, rust_main};
 use super::dwarf::{self, DebugData, Frames};
 use super::locate::{Candidate, Image, Search, Verdict, file_name, find_image, is_this_host, with_suffix};
 use super::mapping::{Bytes, Store};
@@ -60,13 +60,14 @@ pub(crate) fn image(module: &Module, search: &Search, worst: &mut Worst) -> Resu
     }
     // 32-bit processes get another vdso, which perf names `[vdso32]` or `[vdsox32]`.
     if let Some(own) = host::vdso().filter(|_| !module.path.ends_with("32]")) {
-        let usable = match judge(&own) {
-            Verdict::Same => true,
-            Verdict::Open if is_this_host(module) != Some(false) && search.recorded_at.is_none() => true,
-            Verdict::Open => is_this_host(module) == Some(true) && super::kernel::is_in_this_boot(search),
-            _ => false,
-        };
-        if usable {
+        let verdict = judge(&own);
+        let is_likely = matches!(verdict, Verdict::Open)
+            && is_this_host(module) == Some(true)
+            && super::kernel::is_in_this_boot(search);
+        if is_likely {
+            worst.note(Shortfall::Unverified);
+        }
+        if is_likely || matches!(verdict, Verdict::Same) {
             return Ok(Image { path: module.path.clone().into(), bytes: Bytes::Owned(own) });
         }
     }
@@ -180,7 +181,6 @@ struct Elf<'a> {
     image: object::File<'a>,
     stubs: plt::Stubs<'a>,
     debug: Option<DebugData<'a>>,
-    builder: Builder,
 }
 
 pub(super) fn open<'a>(
@@ -208,15 +208,20 @@ pub(super) fn open<'a>(
     };
     // Nobody builds their own vdso, and a stale debug file says more than its consequence does.
     let explained = module.kind == ModuleKind::Vdso || matches!(worst.0, Some(Shortfall::StaleDebugFile(_)));
-    let debug = debug.map_err(|shortfall| (!explained).then(|| worst.note(shortfall))).ok();
+    let mut debug = debug.map_err(|shortfall| (!explained).then(|| worst.note(shortfall))).ok();
     let functions = functions(&image, named);
+    if let Some(debug) = debug.as_mut().filter(|_| builder == Builder::Cargo)
+        && let Some(main) = rust_main(functions.iter().map(|(start, function)| (start, function.name)))
+        && debug.frames(main, worst).symbols.is_empty()
+    {
+        worst.note(Shortfall::NoLines(builder));
+    }
     Ok(Box::new(Elf {
         segments: Segments::of(&image),
         functions,
         stubs: plt::Stubs::of(&image),
         image,
         debug,
-        builder,
     }))
 }
 
@@ -269,12 +274,6 @@ impl Source for Elf<'_> {
         }
         let name = self.function_at(address);
         let frames = self.debug.as_mut().map_or_else(Frames::default, |debug| debug.frames(address, worst));
-        // The standard library brings debug data of its own into a build that has none. The compiler's
-        // allocator shims never have any.
-        let is_users = |name: &[u8]| is_rust(name) && !name.windows(7).any(|part| part == b"__rustc");
-        if self.debug.is_some() && frames.symbols.is_empty() && name.is_some_and(is_users) {
-            worst.note(Shortfall::NoLines(self.builder));
-        }
         with_table_name(frames, name)
     }
 }

@@ -25,7 +25,7 @@ pub(super) fn open<'a>(
             continue;
         };
         // Process ids are reused, and anyone may write to /tmp.
-        let is_recorded_one = is_this_host(module).unwrap_or(search.recorded_at.is_none())
+        let is_recorded_one = is_this_host(module) == Some(true)
             && !search.is_after_recording(metadata.created())
             && has_trusted_owner(&metadata);
         if candidate.offered || is_recorded_one {

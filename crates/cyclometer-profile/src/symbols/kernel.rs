@@ -108,6 +108,9 @@ impl Kernel {
             self.verdicts.insert(module.clone(), verdict);
         }
         self.verdicts[module].clone().map_err(|refusal| worst.note(refusal)).ok()?;
+        if module.build_id.is_none() && loadable_name(module).is_none() {
+            worst.note(Shortfall::Unverified);
+        }
         let (name, owner) = self.symbols.as_ref()?.at(address)?;
         // Another module may have been loaded in the place of the recorded one.
         if loadable_name(module).is_some_and(|name| owner != format!("[{name}]").as_bytes()) {
@@ -134,8 +137,7 @@ impl Kernel {
         }
         let anchor = module.evidence.kernel_anchor.as_ref().filter(|anchor| anchor.address.0 != 0);
         // Without address randomisation, the anchor alone is the same on most machines.
-        let is_tied = is_this_host(module)
-            .unwrap_or(search.recorded_at.is_none() || (anchor.is_some() && module.build_id.is_some()));
+        let is_tied = is_this_host(module).unwrap_or(anchor.is_some() && module.build_id.is_some());
         if !is_tied || !booted_before_recording(&self.root, search) {
             return Err(Shortfall::OtherBoot);
         }
@@ -236,6 +238,8 @@ mod tests {
         let refusal = |kallsyms, id, text, second| {
             name(kallsyms, &recorded("[kernel.kallsyms]", id, text), second, 0x1100).unwrap_err().unwrap()
         };
+        let nameless = Module { build_id: None, ..recorded("[kernel.kallsyms]", 1, 0x1000) };
+        assert_eq!(name(SYNTHETIC, &nameless, 200, 0x1100), Err(Some(Shortfall::OtherBoot)));
         assert_eq!(refusal(SYNTHETIC, 2, 0x1000, 200), Shortfall::OtherKernel);
         assert_eq!(refusal(SYNTHETIC, 1, 0x2000, 200), Shortfall::OtherBoot);
         assert_eq!(refusal(SYNTHETIC, 1, 0x1000, 50), Shortfall::OtherBoot);

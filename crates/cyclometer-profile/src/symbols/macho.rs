@@ -7,7 +7,7 @@ use object::read::macho::MachOFile64;
 use object::{Endianness, Object, ObjectSection, ObjectSegment, ObjectSymbol, SectionKind, SymbolKind};
 
 use super::debug_map::DebugMap;
-use super::demangle::is_rust;
+use super::demangle::{is_rust, rust_main};
 use super::dwarf::{self, DebugData, Frames};
 use super::locate::{Search, Verdict, find_image, with_suffix};
 use super::mapping::{Bytes, Store};
@@ -23,6 +23,16 @@ enum Lines<'a> {
     Dsym(DebugData<'a>),
     Objects(DebugMap<'a>),
     Absent,
+}
+
+impl Lines<'_> {
+    fn frames(&mut self, address: u64, worst: &mut Worst) -> Frames {
+        match self {
+            Self::Dsym(debug) => debug.frames(address, worst),
+            Self::Objects(map) => map.frames(address, worst),
+            Self::Absent => Frames::default(),
+        }
+    }
 }
 
 struct MachO<'a> {
@@ -70,7 +80,8 @@ pub(super) fn open<'a>(
     };
     let named = dsym.filter(|dsym| dsym.symbols().count() > image.symbols().count()).unwrap_or(image);
     let functions = functions(named, function_starts(image, None));
-    let builder = if functions.values().any(|name| is_rust(name)) { Builder::Cargo } else { Builder::Other };
+    let builder =
+        if functions.iter().any(|(_, name)| is_rust(name)) { Builder::Cargo } else { Builder::Other };
     let mut without_dsym = || {
         let map =
             on_disk.as_ref().ok().and_then(|(path, image)| DebugMap::of(image, path, builder, search, store));
@@ -88,7 +99,12 @@ pub(super) fn open<'a>(
     if let (Ok(Lines::Objects(map)), Some(_)) = (&mut lines, dsym) {
         map.when_gone = Shortfall::EmptyDsym(builder);
     }
-    let lines = lines.map_err(|shortfall| worst.note(shortfall)).unwrap_or(Lines::Absent);
+    let mut lines = lines.map_err(|shortfall| worst.note(shortfall)).unwrap_or(Lines::Absent);
+    if let Some(main) = rust_main(functions.iter().map(|(start, name)| (start, *name)))
+        && lines.frames(main, worst).symbols.is_empty()
+    {
+        worst.note(Shortfall::NoLines(builder));
+    }
     Ok(Box::new(MachO { base: base(image), functions, lines }))
 }
 
@@ -180,11 +196,7 @@ fn functions<'a>(file: &object::File<'a>, mut boundaries: Vec<u64>) -> Table<&'a
 impl Source for MachO<'_> {
     fn lookup(&mut self, offset: u64, worst: &mut Worst) -> Vec<Symbol> {
         let address = self.base.wrapping_add(offset & ADDRESS_BITS);
-        let frames = match &mut self.lines {
-            Lines::Dsym(debug) => debug.frames(address, worst),
-            Lines::Objects(map) => map.frames(address, worst),
-            Lines::Absent => Frames::default(),
-        };
+        let frames = self.lines.frames(address, worst);
         with_table_name(frames, self.functions.get(address).copied())
     }
 }

@@ -138,6 +138,12 @@ impl Source for Database<'_> {
         let Ok(address) = u32::try_from(address) else { return Vec::new() };
         let found = self.0.find_frames(address).map_err(|_| worst.note(Shortfall::Damaged));
         let frames = found.ok().flatten().map(|found| found.frames).unwrap_or_default();
+        let public =
+            frames.last().filter(|frame| frame.file.is_none()).and_then(|frame| frame.function.as_ref());
+        // rustc generates these, and gives them no debug data in any build.
+        if public.is_some_and(|name| name != "main" && !name.contains("__rust")) {
+            worst.note(Shortfall::PublicSymbolsOnly);
+        }
         let symbols = frames.into_iter().filter_map(|frame| {
             // These two numbers tell a debugger to step over code or into it.
             let line = frame.line.filter(|line| !matches!(line, 0 | 0xfe_efee | 0xf0_0f00));

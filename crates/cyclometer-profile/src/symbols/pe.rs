@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use object::read::pe::{ImageNtHeaders, ImageOptionalHeader, PeFile};
 use object::{Architecture, LittleEndian, Object, ObjectSection, ObjectSymbol, SectionKind, SymbolKind};
 
-use super::demangle::is_rust;
+use super::demangle::{is_rust, rust_main};
 use super::dwarf::{self, DebugData, Frames};
 use super::locate::{Candidate, Search, Verdict, find_image};
 use super::mapping::Store;
@@ -50,8 +50,8 @@ pub(super) fn open<'a>(
     let (_, image) = image?;
     let base = image.relative_address_base();
     let named = symbol_table(&image, base);
-    let builder = Builder::of("", named.values().any(|name| is_rust(name)));
-    let is_stripped = named.values().next().is_none();
+    let builder = Builder::of("", named.iter().any(|(_, name)| is_rust(name)));
+    let is_stripped = named.iter().next().is_none();
     let debug = match no_pdb.0 {
         _ if dwarf::is_in(&image) => DebugData::load(&image, None, None, store),
         Some(shortfall) => Err(shortfall),
@@ -63,7 +63,14 @@ pub(super) fn open<'a>(
         object::File::Pe64(file) if is_stripped => exports(file).unwrap_or(named),
         _ => named,
     };
-    Ok(Box::new(Pe { base, functions, debug: debug.map_err(|shortfall| worst.note(shortfall)).ok() }))
+    let mut debug = debug.map_err(|shortfall| worst.note(shortfall)).ok();
+    if let Some(debug) = &mut debug
+        && let Some(main) = rust_main(functions.iter().map(|(start, name)| (start, *name)))
+        && debug.frames(base.wrapping_add(main), worst).symbols.is_empty()
+    {
+        worst.note(Shortfall::NoLines(builder));
+    }
+    Ok(Box::new(Pe { base, functions, debug }))
 }
 
 /// Traces name files by NT path. Any drive may be tried for a volume, since the file is checked.

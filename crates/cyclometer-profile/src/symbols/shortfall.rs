@@ -36,6 +36,7 @@ pub(crate) enum Shortfall {
     StaleDebugFile(String),
     Stripped(Builder),
     NoPdb,
+    PublicSymbolsOnly,
     ReusedJitAddresses,
     Damaged,
     Unverified,
@@ -107,6 +108,11 @@ impl Shortfall {
                 "no PDB, so only exported functions are named",
                 "pass --symbols DIR with the PDB, or with a symbol store that holds it",
             ),
+            Self::PublicSymbolsOnly => (
+                Cause::Imprecise,
+                "the PDB has only public symbols for some code, which is named after the nearest one",
+                "for code of your own, compile with /Z7, or set `debug = true` under [profile.release] in Cargo.toml",
+            ),
             Self::ReusedJitAddresses => (
                 Cause::Imprecise,
                 "the perf map gives some addresses to several functions, so those are unnamed",
@@ -116,7 +122,7 @@ impl Shortfall {
             Self::Unverified => (
                 Cause::Imprecise,
                 "unverified: the recording has no build id to check the file against",
-                "link with --build-id, and give perf record --buildid-all",
+                "for ELF, link with --build-id, and give perf record --buildid-all",
             ),
             Self::Missing => (
                 Cause::Failed,

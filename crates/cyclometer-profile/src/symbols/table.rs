@@ -40,8 +40,9 @@ impl<T> Table<T> {
         self.covering(address).next().map(|(_, value)| value)
     }
 
-    pub(crate) fn values(&self) -> impl Iterator<Item = &T> {
-        self.0.iter().map(|entry| &entry.value)
+    /// Each entry's start and value.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (u64, &T)> {
+        self.0.iter().map(|entry| (entry.range.start, &entry.value))
     }
 }
 

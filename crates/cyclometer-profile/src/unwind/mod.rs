@@ -5,44 +5,45 @@
 
 mod machine;
 mod rule;
-mod space;
 mod tables;
 mod walk;
 
 use cyclometer::{ProcessId, Reason};
 
 pub use self::machine::{Architecture, Registers};
-use self::space::Spaces;
-use self::tables::Modules;
+use self::tables::{ModuleIndex, Modules};
 use crate::record::{Completeness, Record, StackEntry};
+use crate::sum::AddressSpaces;
 use crate::symbols::Search;
 
 /// Unwinds the user stacks of Linux processes.
 pub struct Unwinder {
     architecture: Architecture,
-    spaces: Spaces,
+    spaces: AddressSpaces<ModuleIndex>,
+    /// Of any process, which shows how many bits the kernel gives an address.
+    highest_mapping: u64,
     modules: Modules,
 }
 
 impl Unwinder {
     /// For a recording of this architecture, which need not be this machine's.
     pub fn new(architecture: Architecture, search: Search) -> Self {
-        Self { architecture, spaces: Spaces::default(), modules: Modules::new(architecture, search) }
+        Self {
+            architecture,
+            spaces: AddressSpaces::default(),
+            highest_mapping: 0,
+            modules: Modules::new(architecture, search),
+        }
     }
 
     /// Keeps up with the processes' mappings. No file is opened until a stack passes through it.
     pub fn follow(&mut self, record: &Record) {
         match record {
-            Record::Map(mapping) => {
-                if let Some(process) = mapping.process {
-                    self.spaces.map(process, mapping, self.modules.index_of(&mapping.module));
-                }
+            Record::Map(mapping) if mapping.process.is_some() => {
+                self.highest_mapping = self.highest_mapping.max(mapping.start.0);
+                self.spaces.map(mapping, self.modules.index_of(&mapping.module));
             }
-            Record::Fork { parent, child } => self.spaces.fork(*parent, *child),
-            Record::Exec(process) => self.spaces.exec(*process),
-            Record::Name(task, _) => self.spaces.add_thread(*task),
-            Record::Exit(task) => self.spaces.exit(*task),
-            _ => {}
+            _ => drop(self.spaces.follow(record)),
         }
     }
 
@@ -54,7 +55,7 @@ impl Unwinder {
         registers: Registers<'_>,
         stack: &[u8],
     ) -> (Vec<StackEntry>, Completeness) {
-        walk::walk(self.architecture, self.spaces.of(process), &mut self.modules, registers, stack)
+        walk::walk(self, process, registers, stack)
     }
 
     /// Why stacks broke off, and in which modules.

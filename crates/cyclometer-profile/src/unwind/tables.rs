@@ -19,7 +19,7 @@ use crate::symbols::table::Table;
 use crate::symbols::{Search, contain, plt, section};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct ModuleIndex(pub(super) usize);
+pub(super) struct ModuleIndex(usize);
 
 /// What a module says of one of its addresses.
 pub(super) enum Guidance {

@@ -1,19 +1,23 @@
 //! The walk from one frame to the next.
 
+use cyclometer::ProcessId;
+
+use super::Unwinder;
 use super::machine::{ARM64_LINK_REGISTER, Architecture, Registers, Stack, State};
 use super::rule::Rule;
-use super::space::Space;
-use super::tables::{Guidance, Modules};
+use super::tables::{Guidance, ModuleIndex, Modules};
 use crate::module::{AddressRole, VirtualAddress};
 use crate::record::Completeness::{self, Broken, Complete, TooDeep};
 use crate::record::StackEntry;
+use crate::sum::AddressSpaces;
 
 /// `mov x8, #139; svc #0`.
 const ARM64_SIGRETURN: [u8; 8] = [0x68, 0x11, 0x80, 0xd2, 0x01, 0x00, 0x00, 0xd4];
 
 struct Walk<'a> {
     architecture: Architecture,
-    space: &'a Space,
+    spaces: &'a AddressSpaces<ModuleIndex>,
+    process: ProcessId,
     modules: &'a mut Modules,
     stack: Stack<'a>,
     /// The bits of a return address that are not its authentication code.
@@ -28,22 +32,21 @@ struct Caller {
 }
 
 pub(super) fn walk(
-    architecture: Architecture,
-    space: &Space,
-    modules: &mut Modules,
+    unwinder: &mut Unwinder,
+    process: ProcessId,
     registers: Registers<'_>,
     bytes: &[u8],
 ) -> (Vec<StackEntry>, Completeness) {
+    let &mut Unwinder { architecture, ref spaces, highest_mapping, ref mut modules } = unwinder;
     let state = State::sampled(architecture, registers);
     let Some(mut address) = state.get(architecture.program_counter()) else { return (Vec::new(), Broken) };
     let Some(start) = state.get(architecture.stack_pointer()) else {
         return (vec![StackEntry::User(VirtualAddress(address), AddressRole::Executing)], Broken);
     };
     // The code fills whatever bits the kernel's size of address leaves, and that size is not recorded.
-    let highest =
-        if architecture == Architecture::Arm64 { space.highest_address() | start | 1 } else { u64::MAX };
+    let highest = if architecture == Architecture::Arm64 { highest_mapping | start | 1 } else { u64::MAX };
     let (stack, address_bits) = (Stack { start, bytes }, u64::MAX >> highest.leading_zeros());
-    let mut walk = Walk { architecture, space, modules, stack, address_bits, in_chain: false };
+    let mut walk = Walk { architecture, spaces, process, modules, stack, address_bits, in_chain: false };
     let mut frame = Caller { state, role: AddressRole::Executing };
     let mut entries = Vec::with_capacity(32);
     // Every frame but a leaf takes a word of the stack, so more than this is a loop.
@@ -59,6 +62,12 @@ pub(super) fn walk(
 }
 
 impl Walk<'_> {
+    /// The module, and the offset in it.
+    fn place(&self, address: u64) -> Option<(ModuleIndex, u64)> {
+        let (&module, offset) = self.spaces.find(Some(self.process), VirtualAddress(address))?;
+        Some((module, offset.0))
+    }
+
     fn return_address(&self, caller: &State) -> u64 {
         caller.get(self.architecture.program_counter()).unwrap_or(0) & self.address_bits
     }
@@ -68,7 +77,7 @@ impl Walk<'_> {
         let (architecture, stack) = (self.architecture, self.stack);
         let signal_frame;
         // A call may be its function's last instruction.
-        let place = self.space.place(address.wrapping_sub(u64::from(frame.role == AddressRole::Return)));
+        let place = self.place(address.wrapping_sub(u64::from(frame.role == AddressRole::Return)));
         let guidance =
             if architecture == Architecture::Arm64 && self.code(address).starts_with(&ARM64_SIGRETURN) {
                 signal_frame = Guidance::Rule(Rule::arm64_signal_frame());
@@ -112,13 +121,12 @@ impl Walk<'_> {
             .is_none_or(|(below, above)| above > below || (above == below && may_have_no_frame));
         let is_call = caller.role == AddressRole::Return;
         let address = self.return_address(&caller.state);
-        (rises || !is_call)
-            && self.space.place(address).or(self.space.place(address.wrapping_sub(1))).is_some()
+        (rises || !is_call) && self.place(address).or(self.place(address.wrapping_sub(1))).is_some()
     }
 
     /// The module's bytes from an address on. Empty where there is no file.
     fn code(&mut self, address: u64) -> &[u8] {
-        let place = self.space.place(address);
+        let place = self.place(address);
         place.and_then(|(module, offset)| Some(self.modules.tables(module)?.code(offset))).unwrap_or_default()
     }
 
