@@ -5,7 +5,7 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
-use super::{Cost, FunctionId, NamedProfile, Place, Site, View};
+use super::{Cost, FunctionId, Place, View};
 
 /// Standard-library calls, outermost first, and what was spent at their end.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,12 +41,23 @@ struct Bill {
     calls: Vec<FunctionId>,
 }
 
-impl NamedProfile {
-    /// Whether a line of the user's pays for the standard-library code that it called. Generic code is compiled
-    /// into its user's module; a caller in another module is the system, starting a thread.
-    pub(super) fn pays_for(&self, caller: &Site, callee: &Site) -> bool {
-        matches!(caller.place, Place::Line(..))
-            && self.function(caller.function).module == self.function(callee.function).module
+impl Charge {
+    /// The library calls that most of the cost of the line's costliest call goes through, and their cost.
+    pub fn main_route(&self) -> Option<Route> {
+        let mut routes: Vec<&Route> = self.routes.iter().collect();
+        let (mut main, mut first) = (Route { calls: Vec::new(), cost: Cost::default() }, None);
+        loop {
+            let depth = main.calls.len();
+            let next = ranked(routes.iter().filter_map(|route| Some((*route.calls.get(depth)?, route.cost))));
+            match next.first() {
+                Some(&(call, cost)) if cost.share_of(*first.get_or_insert(cost)) > 0.5 => {
+                    routes.retain(|route| route.calls.get(depth) == Some(&call));
+                    main.calls.push(call);
+                    main.cost = cost;
+                }
+                _ => return (depth > 0).then_some(main),
+            }
+        }
     }
 }
 
@@ -58,8 +69,7 @@ impl Charges {
         for tally in view.tallies() {
             let Some(running) = named.walk(tally.stack).next() else { continue };
             let user = named.walk(tally.stack).enumerate().find(|(_, site)| !site.is_standard);
-            let (depth, payer) =
-                user.filter(|(_, user)| named.pays_for(user, running)).unwrap_or((0, running));
+            let (depth, payer) = user.filter(|(_, user)| user.can_pay()).unwrap_or((0, running));
             let mut calls = Vec::new();
             for site in named.walk(tally.stack).take(depth) {
                 calls.extend(site.through.iter().rev());

@@ -7,7 +7,7 @@ use cyclometer::Reason;
 use rustc_hash::FxHashMap;
 
 use super::Cost;
-use super::standard::is_standard;
+use super::standard::{is_runtime, is_standard};
 use crate::module::{AddressRole, Module, RelativeAddress, Symbol};
 use crate::profile::{Frame, FrameId, ModuleId, Profile, StackId, ThreadIndex};
 use crate::symbols::{Search, Symbolizer};
@@ -20,10 +20,10 @@ pub struct FunctionId(pub u32);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FileId(pub u32);
 
-/// What becomes of standard-library code that the compiler inlined.
+/// What becomes of standard-library code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Inlined {
-    /// Its cost goes to the code that it was inlined into.
+    /// What was inlined is part of the function that holds it, and all of it is paid by the user's nearest line.
     #[default]
     ChargedToCaller,
     /// It keeps its own functions and lines.
@@ -65,6 +65,13 @@ pub struct Site {
     pub is_standard: bool,
     /// The inlined standard-library calls that were charged to it, outermost first.
     pub through: Vec<FunctionId>,
+}
+
+impl Site {
+    /// Whether it is a line of the user's, which pays for the standard-library code that it calls.
+    pub fn can_pay(&self) -> bool {
+        !self.is_standard && matches!(self.place, Place::Line(..))
+    }
 }
 
 /// A profile, and what its frames stand for.
@@ -223,9 +230,11 @@ struct Names {
 impl Names {
     fn add_frame(&mut self, frame: &Frame, module: Option<&Module>, symbols: Vec<Symbol>, inlined: Inlined) {
         let first = self.sites.len();
+        let is_charged = inlined == Inlined::ChargedToCaller;
+        let is_runtime = module.is_some_and(is_runtime);
         for symbol in symbols.into_iter().rev() {
             let is_inlined = self.sites.len() > first;
-            let is_standard = inlined == Inlined::ChargedToCaller && is_standard(&symbol);
+            let is_standard = is_charged && (is_runtime || is_standard(&symbol));
             let file = symbol.file.as_deref().map(|path| self.file(path));
             // Line tables alone give inlined Rust functions no path, so `next` would be every iterator's.
             let is_bare = is_inlined && !symbol.function.contains("::");
@@ -251,7 +260,12 @@ impl Names {
             let place = frame
                 .address
                 .map_or(Place::Function(function), |(address, _)| Place::Address(function, address));
-            self.sites.push(Site { function, place, is_standard: false, through: Vec::new() });
+            self.sites.push(Site {
+                function,
+                place,
+                is_standard: is_charged && is_runtime,
+                through: Vec::new(),
+            });
         }
     }
 

@@ -1,6 +1,6 @@
 //! Tells a language's standard library from the user's code.
 
-use crate::module::Symbol;
+use crate::module::{Module, Symbol};
 
 /// How rustc's own builds, and Debian's, record the library's files and those of the crates that it vendors.
 const ROOTS: [&str; 8] = [
@@ -26,6 +26,45 @@ const DIRECTORIES: [&str; 6] = [
 
 const NAMESPACES: [&str; 4] = ["std::", "core::", "alloc::", "__gnu_cxx::"];
 
+/// The crates under `library/` whose code can be in a user's program.
+const RUST_CRATES: [&str; 9] = [
+    "std",
+    "core",
+    "alloc",
+    "test",
+    "proc_macro",
+    "__rustc",
+    "std_detect",
+    "panic_unwind",
+    "compiler_builtins",
+];
+
+/// How the file names of the C, C++ and Rust runtimes start, in lower case.
+const RUNTIMES: [&str; 16] = [
+    "libc.so",
+    "libc-2.",
+    "libm.so",
+    "libm-2.",
+    "libpthread",
+    "libgcc_s",
+    "libstdc++",
+    "libc++",
+    "libstd-",
+    "ld-linux",
+    "ld-musl",
+    "libsystem_",
+    "ucrtbase",
+    "vcruntime",
+    "msvcrt",
+    "msvcp",
+];
+
+/// Whether all of a module is standard library.
+pub(super) fn is_runtime(module: &Module) -> bool {
+    let name = module.name().to_ascii_lowercase();
+    RUNTIMES.iter().any(|runtime| name.starts_with(runtime))
+}
+
 /// The file decides where there is one: a user's `impl Trait for Vec<T>` has a name that starts like the
 /// library's.
 pub(super) fn is_standard(symbol: &Symbol) -> bool {
@@ -34,6 +73,15 @@ pub(super) fn is_standard(symbol: &Symbol) -> bool {
         return NAMESPACES.iter().any(|namespace| name.starts_with(namespace));
     };
     let file = file.replace('\\', "/");
+    // A line table may give a user's function a line of the library, as for a macro that it expanded.
+    if let Some((owner, _)) = symbol.function.split_once("::")
+        && owner.chars().all(|letter| letter.is_alphanumeric() || letter == '_')
+        && file.contains("library/")
+        && file.ends_with(".rs")
+        && !RUST_CRATES.contains(&owner)
+    {
+        return false;
+    }
     ROOTS.iter().any(|root| file.starts_with(root))
         || DIRECTORIES.iter().any(|directory| file.contains(directory))
         || file.to_ascii_lowercase().contains("/vc/tools/msvc/")
@@ -74,5 +122,7 @@ mod tests {
         }
         assert!(standard("<core::ops::Range<T> as core::iter::Iterator>::next", None));
         assert!(!standard("corelib::parse", None));
+        assert!(!standard("app::parse", Some("/rustc/0123/library/alloc/src/macros.rs")));
+        assert!(standard("fold<core::ops::Range>", Some("/rustc/0123/library/core/src/iter.rs")));
     }
 }

@@ -213,20 +213,15 @@ fn trace(named: &NamedProfile, tally: &Tally, grouping: Grouping, path: &mut Vec
             path.extend(sites.map(|site| Subject::Function(site.function)))
         }
         Grouping::Line => {
-            let sites: Vec<_> = sites.collect();
-            let mut rest = &sites[..];
-            while let Some((first, outer)) = rest.split_first() {
-                let run = rest.iter().take_while(|site| site.is_standard).count();
-                match rest.get(run) {
-                    Some(caller) if run > 0 && named.pays_for(caller, first) => rest = &rest[run..],
-                    _ if run > 0 => {
-                        path.extend(rest[..run].iter().map(|site| Subject::Place(site.place)));
-                        rest = &rest[run..];
-                    }
-                    _ => {
-                        path.push(Subject::Place(first.place));
-                        rest = outer;
-                    }
+            // Where the library's sites that no line has yet paid for begin.
+            let mut unpaid = 0;
+            for site in sites {
+                if site.can_pay() {
+                    path.truncate(unpaid);
+                }
+                path.push(Subject::Place(site.place));
+                if !site.is_standard {
+                    unpaid = path.len();
                 }
             }
         }

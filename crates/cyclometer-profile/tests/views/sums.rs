@@ -33,7 +33,7 @@ fn recursion_counts_once_in_a_total() {
 fn the_standard_library_is_charged_to_the_users_nearest_line() {
     let named = program("a.rs").named();
     let lines = rows(&view(&named), Grouping::Line);
-    assert_eq!(lines[..4], ["a.rs:12 500 500", "a.rs:3 250 330", "memcpy 120 120", "a.rs:20 100 100"]);
+    assert_eq!(lines[..4], ["a.rs:12 500 500", "a.rs:3 330 330", "a.rs:20 100 100", "a.rs:13 40 140"]);
     let charges = Charges::of(&view(&named)).by_line();
     let calls = |line: usize| {
         charges[line].routes[0].calls.iter().map(|id| &named.function(*id).name[..]).collect::<Vec<_>>()
@@ -53,7 +53,7 @@ fn a_closure_inlined_through_the_library_keeps_its_own_line() {
     let mut fixture = Fixture::new();
     fixture.add("main@a.rs:1+fold@std/iter.rs:2+{closure#0}@a.rs:3+mul@std/num.rs:4", 6);
     fixture.add("main@a.rs:9+{closure#0}@b.rs:3", 4);
-    // The system's line does not pay for the runtime that it starts.
+    // With no line of the user's above it, the library keeps its own.
     fixture.add("libc.so!start_thread@thread.c:5 > std::thread_start@std/thread.rs:6", 1);
     let named = fixture.named();
     let lines = rows(&view(&named), Grouping::Line);

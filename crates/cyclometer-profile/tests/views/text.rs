@@ -42,8 +42,11 @@ stacks: 100% complete
                                             via Iterator::sum → Iter::fold (≈45.0%)
 ≈25.0%  ≈33.0%      250  app      core::slice::quicksort
                                     ≈25.0%  from a.rs:3  step_3();
-                                            via slice::sort → slice::quicksort
+                                            via slice::sort
 ≈12.0%  ≈12.0%      120  libc.so  memcpy
+                                     ≈8.0%  from a.rs:3  step_3();
+                                            via slice::sort → slice::quicksort
+                                     ≈4.0%  from a.rs:13  step_13();
 ≈10.0%  ≈10.0%      100  app      app::square (inlined)
                                     ≈10.0%  a.rs:20  step_20();
  ≈2.8%   ≈2.8%       28  libz.so  [unknown in libz.so]
@@ -63,10 +66,11 @@ fn the_flat_view_by_line_withholds_source_that_changed() {
   self   total  samples  module   line
 ≈50.0%  ≈50.0%      500  app      a.rs:12 in app::total  (changed since the recording)
                                     via Iterator::sum → Iter::fold (≈45.0%)
-≈25.0%  ≈33.0%      250  app      a.rs:3 in main  (changed since the recording)
+≈33.0%  ≈33.0%      330  app      a.rs:3 in main  (changed since the recording)
                                     via slice::sort → slice::quicksort
-≈12.0%  ≈12.0%      120  libc.so  memcpy
 ≈10.0%  ≈10.0%      100  app      a.rs:20 in app::square  (changed since the recording)
+ ≈4.0%  ≈14.0%       40  app      a.rs:13 in app::total  (changed since the recording)
+                                    via memcpy
  ≈2.8%   ≈2.8%       28  libz.so  [unknown in libz.so]+0x9
 … and 1 more, ≈0.2% together
 ",
@@ -113,11 +117,11 @@ fn annotated_source_has_the_costly_lines_in_their_context() {
     assert_shows(
         &text::annotate(&view(&named), &layout, &mut Sources::new(None)),
         r"
-a.rs: ≈85.2%
+a.rs: ≈97.2%
   self   total  line
                    1      step_1();
         ≈64.0%     2      step_2();
-≈25.0%  ≈33.0%     3      step_3();
+≈33.0%  ≈33.0%     3      step_3();
                           └ via slice::sort → slice::quicksort
          ≈3.0%     4      step_4();
                    5      step_5();
@@ -128,11 +132,11 @@ a.rs: ≈85.2%
                   11      step_11();
 ≈50.0%  ≈50.0%    12      step_12();
                           └ via Iterator::sum → Iter::fold (≈45.0%)
-        ≈14.0%    13      step_13();
+ ≈4.0%  ≈14.0%    13      step_13();
                   14      step_14();
                   15      step_15();
 
-≈14.8% is in code with no line tables
+≈2.8% is in code with no line tables
 ",
     );
 }
@@ -145,9 +149,9 @@ fn annotated_source_says_what_is_wrong_with_a_file() {
         let text = text::annotate(&view(&named), &layout, &mut Sources::new(Some(SystemTime::UNIX_EPOCH)));
         text.lines().next().unwrap().to_owned()
     };
-    assert_eq!(first_line(), "a.rs: ≈85.2%; it changed after the recording, so its lines may have moved");
+    assert_eq!(first_line(), "a.rs: ≈97.2%; it changed after the recording, so its lines may have moved");
     std::fs::remove_file(scratch.file("a.rs")).unwrap();
-    assert_eq!(first_line(), "a.rs: ≈85.2%; the file is missing");
+    assert_eq!(first_line(), "a.rs: ≈97.2%; the file is missing");
     std::fs::create_dir(scratch.file("a.rs")).unwrap();
     assert!(first_line().contains("the file cannot be read"));
 }

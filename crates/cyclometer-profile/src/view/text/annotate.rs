@@ -100,7 +100,7 @@ impl Listing<'_> {
             let total = row.filter(|_| self.has_totals).map(|row| estimate(self.view, row.total));
             table.row([&own, &total.unwrap_or_default(), &line.to_string(), &text]);
             if row.is_some_and(is_costly)
-                && let Some(route) = charge.and_then(|charge| main_route(self.view, charge))
+                && let Some(route) = charge.and_then(|charge| main_route(self.view, charge, None))
             {
                 let indent = &text[..text.len() - text.trim_start().len()];
                 table.row(["", "", "", &format!("{indent}└ {route}")]);

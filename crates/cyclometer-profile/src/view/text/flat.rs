@@ -7,7 +7,9 @@ use rustc_hash::FxHashMap;
 
 use super::names::{brief, clipped};
 use super::{Layout, count, estimate};
-use crate::view::{Charge, Charges, Cost, Grouping, Place, Route, Row, Sources, StackCounts, Subject, View};
+use crate::view::{
+    Charge, Charges, Cost, FunctionId, Grouping, Place, Route, Row, Sources, StackCounts, Subject, View,
+};
 
 /// Lines below this share of the event would bury the functions.
 const LEAST_LINE_SHARE: f64 = 0.02;
@@ -83,7 +85,7 @@ impl<'a> Sheet<'a> {
                 let place = self.layout.label(named, Subject::Place(charge.place));
                 let source = self.source(charge.place);
                 self.detail(&format!("  {:>6}  {from}{place}  {source}", estimate(self.view, charge.cost)));
-                if let Some(route) = main_route(self.view, charge) {
+                if let Some(route) = main_route(self.view, charge, function) {
                     self.detail(&format!("          {route}"));
                 }
             }
@@ -104,7 +106,7 @@ impl<'a> Sheet<'a> {
                 label += &format!(" in {}  {}", brief(&named.function(*function).name), self.source(*place));
             }
             self.row(row, module, &label);
-            if let Some(route) = charge.and_then(|charge| main_route(self.view, charge)) {
+            if let Some(route) = charge.and_then(|charge| main_route(self.view, charge, None)) {
                 self.detail(&format!("  {route}"));
             }
         }
@@ -131,19 +133,20 @@ impl<'a> Sheet<'a> {
     }
 }
 
-/// The costliest path of library calls under a line, unless the line's own code costs much more.
-pub(super) fn main_route(view: &View<'_>, charge: &Charge) -> Option<String> {
-    let Route { calls, cost } = charge.routes.iter().find(|route| !route.calls.is_empty())?;
-    let library: Cost =
-        charge.routes.iter().filter(|route| !route.calls.is_empty()).map(|route| route.cost).sum();
-    if library.share_of(charge.cost) < 0.25 {
-        return None;
-    }
-    let mut names: Vec<String> = calls.iter().map(|id| brief(&view.named.function(*id).name)).collect();
+/// The main path of library calls under a line, if it explains a fair part of the line's cost. It ends
+/// before `known`, a function that the reader has just been told of.
+pub(super) fn main_route(view: &View<'_>, charge: &Charge, known: Option<FunctionId>) -> Option<String> {
+    let Route { calls, cost } =
+        charge.main_route().filter(|route| route.cost.share_of(charge.cost) >= 0.25)?;
+    let mut names: Vec<String> = calls
+        .iter()
+        .take_while(|id| Some(**id) != known)
+        .map(|id| brief(&view.named.function(*id).name))
+        .collect();
     names.dedup();
     if names.len() > MOST_CALLS {
         names.splice(2..names.len() - 2, ["…".to_owned()]);
     }
-    let part = if *cost == charge.cost { String::new() } else { format!(" ({})", estimate(view, *cost)) };
-    Some(format!("via {}{part}", names.join(" → ")))
+    let part = if cost == charge.cost { String::new() } else { format!(" ({})", estimate(view, cost)) };
+    (!names.is_empty()).then(|| format!("via {}{part}", names.join(" → ")))
 }
