@@ -40,23 +40,33 @@ impl Destination {
 
     /// Writes all of `text`, or leaves an existing file as it was. A closed pipe is no error.
     pub fn write(&self, text: &str) -> Result<(), WriteError> {
-        let Some(path) = self.replaceable_file() else { return self.append(text).map(drop) };
-        Draft::beside(&path).and_then(|draft| draft.replace(&path, text)).map_err(|source| self.error(source))
+        self.write_bytes(text.as_bytes())
+    }
+
+    /// As [`write`](Self::write), for a binary format.
+    pub fn write_bytes(&self, bytes: &[u8]) -> Result<(), WriteError> {
+        let Some(path) = self.replaceable_file() else { return self.append_bytes(bytes).map(drop) };
+        let replaced = Draft::beside(&path).and_then(|draft| draft.replace(&path, bytes));
+        replaced.map_err(|source| self.error(source))
     }
 
     /// Adds `text` to what was written. Gives false if it is a pipe that nobody reads any more.
     pub fn append(&self, text: &str) -> Result<bool, WriteError> {
-        match self.write_in_place(text) {
+        self.append_bytes(text.as_bytes())
+    }
+
+    fn append_bytes(&self, bytes: &[u8]) -> Result<bool, WriteError> {
+        match self.write_in_place(bytes) {
             Err(source) if source.kind() == io::ErrorKind::BrokenPipe => Ok(false),
             outcome => outcome.map(|()| true).map_err(|source| self.error(source)),
         }
     }
 
-    fn write_in_place(&self, text: &str) -> io::Result<()> {
+    fn write_in_place(&self, bytes: &[u8]) -> io::Result<()> {
         if self.is_stdout() {
-            io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush())
+            io::stdout().write_all(bytes).and_then(|()| io::stdout().flush())
         } else {
-            File::options().append(true).open(&self.0)?.write_all(text.as_bytes())
+            File::options().append(true).open(&self.0)?.write_all(bytes)
         }
     }
 
@@ -101,11 +111,11 @@ impl Draft {
         Err(io::ErrorKind::AlreadyExists.into())
     }
 
-    fn replace(mut self, target: &Path, text: &str) -> io::Result<()> {
+    fn replace(mut self, target: &Path, bytes: &[u8]) -> io::Result<()> {
         if let Ok(old) = fs::metadata(target) {
             self.file.set_permissions(old.permissions())?;
         }
-        self.file.write_all(text.as_bytes())?;
+        self.file.write_all(bytes)?;
         fs::rename(&self.path, target)
     }
 }
