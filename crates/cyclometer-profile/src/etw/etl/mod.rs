@@ -1,0 +1,50 @@
+//! ETL files, as `wpr`, `xperf`, PerfView and `logman` write them.
+
+mod buffer;
+mod file;
+mod headers;
+mod xpress;
+
+use std::io::{Read, Seek};
+
+use buffer::BufferHeader;
+pub use buffer::Session;
+pub use file::File;
+
+use super::Clock;
+use super::decoder::Decoder;
+use super::hindsight::Preview;
+use crate::error::Unreadable;
+use crate::record::{Loss, Record, Sink};
+
+/// There is no magic number: a file starts with a buffer whose first event describes the session.
+pub fn recognises(start: &[u8]) -> bool {
+    BufferHeader::parse(start).is_some()
+        && matches!(start[BufferHeader::SIZE..], [_, _, 1 | 2, 0xc0, _, _, 0, 0, ..])
+}
+
+/// Decodes the samples of a file, with all that places them.
+pub fn read<R: Read + Seek + ?Sized>(input: &mut R, sink: &mut dyn Sink) -> Result<(), Unreadable> {
+    let mut preview = Preview::default();
+    let mut file = File::open(input, &mut |event| preview.take(event))?;
+    let session = file.session();
+    if preview.sampled.is_empty() && !preview.has_switches {
+        let cause =
+            file.warnings().into_iter().next().unwrap_or_else(|| "record with: wpr -start CPU".to_owned());
+        return Err(Unreadable(format!("the ETL file has no samples; {cause}")));
+    }
+    let mut decoder = Decoder::with_hindsight(session.clock.unwrap_or(Clock::TEN_MEGAHERTZ), preview, sink);
+    let mut warnings = Vec::new();
+    if let Err(error) = file.merge(&mut |event| decoder.take(event, sink)) {
+        warnings.push(format!("{error}; later events are missing"));
+    }
+    decoder.finish(sink);
+    if session.events_lost > 0 {
+        sink.take(Record::Loss(Loss::Dropped(session.events_lost.into())));
+    }
+    if session.clock.is_none() {
+        warnings.push("the file gives no rate for its clock, so times assume 10 MHz".to_owned());
+    }
+    file.warnings().into_iter().chain(warnings).for_each(|warning| sink.take(Record::Warning(warning)));
+    Ok(())
+}
