@@ -91,11 +91,11 @@ pub(crate) struct RusageInfo {
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct TraceRecord {
-    timestamp: u64,
+    pub(crate) timestamp: u64,
     pub(crate) arguments: [u64; 4],
     pub(crate) thread: u64,
     pub(crate) debug_id: u32,
-    cpu: u32,
+    pub(crate) cpu: u32,
     unused: u64,
 }
 

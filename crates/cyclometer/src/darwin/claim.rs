@@ -1,6 +1,7 @@
 //! Sole use of the PMU. Its state is machine-wide, so a claim puts back what it found when dropped,
 //! however far it got, and also when an interrupt ends the process.
 
+use std::ffi::CStr;
 use std::sync::atomic::Ordering;
 
 use super::machine::{self, Machine};
@@ -17,9 +18,10 @@ pub(super) struct Running {
 /// What to put back when a signal ends the process, and so no destructor runs.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Undo {
-    running: Running,
-    config: Words,
+    /// Absent where the counters were left alone.
+    counters: Option<(Running, Words)>,
     stops_sampling: bool,
+    stops_overflows: bool,
 }
 
 impl Undo {
@@ -29,19 +31,34 @@ impl Undo {
         if self.stops_sampling {
             sampler::stop(sys);
         }
-        insist(|| sys.set_sysctl(c"kpc.thread_counting", &self.running.threads.0.to_ne_bytes()));
-        insist(|| sys.set_sysctl(c"kpc.counting", &self.running.cpus.0.to_ne_bytes()));
-        if !insist(|| write_config(sys, &self.config)) {
+        if self.stops_overflows {
+            stop_overflows(sys);
+        }
+        let Some((running, config)) = self.counters else { return };
+        insist(|| sys.set_sysctl(c"kpc.thread_counting", &running.threads.0.to_ne_bytes()));
+        insist(|| sys.set_sysctl(c"kpc.counting", &running.cpus.0.to_ne_bytes()));
+        if !insist(|| write_config(sys, &config)) {
             insist(|| write_config(sys, &Words::default()));
         }
     }
 }
 
-/// `sysctl_getset_bigarray` in bsd/kern/kern_kpc.c takes the classes, then as many words as they have.
 fn write_config(sys: &impl DarwinSys, words: &Words) -> Result<(), Errno> {
-    let mut message = [u64::from(Classes::CONFIGURABLE.0).to_ne_bytes(); 1 + size_of::<Words>() / 8];
-    message[1..].copy_from_slice(&words.map(u64::to_ne_bytes));
-    sys.set_sysctl(c"kpc.config", message.as_flattened())
+    write_array(sys, c"kpc.config", words.map(u64::to_ne_bytes).as_flattened())
+}
+
+/// `sysctl_getset_bigarray` in bsd/kern/kern_kpc.c takes the classes, then as many values as they have.
+fn write_array(sys: &impl DarwinSys, name: &CStr, values: &[u8]) -> Result<(), Errno> {
+    let mut message = [0; 8 + size_of::<Words>()];
+    message[..8].copy_from_slice(&u64::from(Classes::CONFIGURABLE.0).to_ne_bytes());
+    message[8..][..values.len()].copy_from_slice(values);
+    sys.set_sysctl(name, &message)
+}
+
+/// Action 0 is none, and period 0 the counter's whole range: `kpc_set_reload_xcall` in osfmk/arm64/kpc.c.
+fn stop_overflows(sys: &impl DarwinSys) {
+    insist(|| write_array(sys, c"kpc.actionid", &[]));
+    insist(|| write_array(sys, c"kpc.period", &[]));
 }
 
 /// Whether counters are running although no program holds the PMU, as after a tool was killed.
@@ -74,6 +91,7 @@ pub(super) fn access(sys: &impl DarwinSys, machine: &Machine) -> Result<Running,
 pub(super) struct Claim<S: DarwinSys> {
     sys: S,
     is_forced: bool,
+    has_overflows: bool,
     /// What to put back, each noted just before it is changed.
     former_config: Option<Words>,
     former_running: Option<Running>,
@@ -82,19 +100,25 @@ pub(super) struct Claim<S: DarwinSys> {
 }
 
 impl<S: DarwinSys> Claim<S> {
-    /// Takes every counter.
-    pub(super) fn take(sys: &S, machine: &Machine) -> Result<Self, Reason> {
+    /// Keeps only the rest of this process away, as sampling on a timer must.
+    pub(super) fn without_counters(sys: &S) -> Result<Self, Reason> {
         if sys.pmu_is_held().swap(true, Ordering::Acquire) {
             return Err(diagnosis::held_here());
         }
-        let mut claim = Self {
+        Ok(Self {
             sys: sys.clone(),
             is_forced: false,
+            has_overflows: false,
             former_config: None,
             former_running: None,
             fixed_count: 0,
             configurable_count: 0,
-        };
+        })
+    }
+
+    /// Takes every counter.
+    pub(super) fn take(sys: &S, machine: &Machine) -> Result<Self, Reason> {
+        let mut claim = Self::without_counters(sys)?;
         let running = access(sys, machine)?;
         claim.force(running).map_err(|errno| diagnosis::kpc(machine, errno))?;
         Ok(claim)
@@ -116,9 +140,17 @@ impl<S: DarwinSys> Claim<S> {
     }
 
     pub(super) fn guard_against_signals(&self, stops_sampling: bool) {
-        if let (Some(running), Some(config)) = (self.former_running, self.former_config) {
-            self.sys.undo_on_fatal_signal(Undo { running, config, stops_sampling });
-        }
+        let counters = self.former_running.zip(self.former_config);
+        self.sys.undo_on_fatal_signal(Undo { counters, stops_sampling, stops_overflows: self.has_overflows });
+    }
+
+    /// Makes each configurable counter run its kperf action once in each period.
+    #[cfg(feature = "sampling")]
+    pub(super) fn sample_overflows(&mut self, periods: &Words, actions: &[u32; 32]) -> Result<(), Errno> {
+        self.has_overflows = true;
+        self.guard_against_signals(true);
+        write_array(&self.sys, c"kpc.period", periods.map(u64::to_ne_bytes).as_flattened())?;
+        write_array(&self.sys, c"kpc.actionid", actions.map(u32::to_ne_bytes).as_flattened())
     }
 
     pub(super) fn counter_count(&self) -> usize {
@@ -162,6 +194,9 @@ pub(super) fn insist(step: impl Fn() -> Result<(), Errno>) -> bool {
 impl<S: DarwinSys> Drop for Claim<S> {
     fn drop(&mut self) {
         let sys = &self.sys;
+        if self.has_overflows {
+            stop_overflows(sys);
+        }
         if let Some(running) = self.former_running {
             insist(|| sys.set_thread_counting(running.threads));
             insist(|| sys.set_counting(running.cpus));

@@ -102,6 +102,9 @@ pub(super) fn held_here() -> Reason {
 
 pub(super) fn kperf(errno: Errno) -> Reason {
     match errno {
+        Errno::EPERM => {
+            Reason::new(Cause::NotPermitted, "only root may sample through kperf").with_remedy(USE_SUDO)
+        }
         Errno::EBUSY => Reason::new(Cause::Busy, "another program holds the kernel's trace buffer")
             .with_remedy("quit Instruments, ktrace or fs_usage; `sysctl ktrace.configured_by` names it"),
         _ => Reason::new(Cause::Failed, format!("sampling through kperf failed with {errno}")),

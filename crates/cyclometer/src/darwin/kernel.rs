@@ -11,6 +11,8 @@ use std::{fmt, io};
 use super::{
     Classes, Counts, Flavor, RusageInfo, SelfCounts, ThreadCounts, TraceFilter, TraceRecord, Undo, Words,
 };
+#[cfg(feature = "sampling")]
+use super::{FileId, Region, SharedCache};
 use crate::{ProcessId, ThreadId};
 
 /// An error by Darwin's numbers, which are not the host's when the kernel is simulated.
@@ -99,9 +101,14 @@ pub(crate) struct ThreadInfo {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum TraceControl {
     Remove,
-    SetCapacity { records: i32 },
+    SetCapacity {
+        records: i32,
+    },
     Allocate,
     Filter(TraceFilter),
+    /// Lets in these subclasses, each with its class in the high byte, and the buffer's own class.
+    #[cfg(feature = "sampling")]
+    Allow([u16; 4]),
     Enable,
 }
 
@@ -155,6 +162,20 @@ pub(crate) trait DarwinSys: Clone {
     fn control_trace(&self, control: TraceControl) -> Result<(), Errno>;
     /// Takes records out of the kernel's buffer, and gives how many.
     fn read_trace(&self, into: &mut [TraceRecord]) -> Result<usize, Errno>;
+
+    /// The first region from `address` on that is mapped from a file.
+    #[cfg(feature = "sampling")]
+    fn region(&self, process: ProcessId, address: u64) -> Result<Region, Errno>;
+    #[cfg(feature = "sampling")]
+    fn process_name(&self, process: ProcessId) -> Result<String, Errno>;
+    #[cfg(feature = "sampling")]
+    fn path_of(&self, file: FileId) -> Result<String, Errno>;
+    /// Gives less where the file ends.
+    #[cfg(feature = "sampling")]
+    fn read_part(&self, path: &Path, offset: u64, length: usize) -> io::Result<Vec<u8>>;
+    /// This process's own.
+    #[cfg(feature = "sampling")]
+    fn shared_cache(&self) -> Option<SharedCache>;
 
     /// Forks a child that waits before its `exec`.
     fn fork_held(&self, command: Command) -> io::Result<(Self::Child, ProcessId)>;

@@ -2,10 +2,13 @@
 //!
 //! Without privilege, a [tap](tap) reads what the kernel always keeps: [counts](recount) of
 //! instructions, cycles, time and energy, and other [accounting](accounting). Root may also
-//! [claim](claim) the [PMU](pmu), and count another process through kperf's [samples](sampler).
+//! [claim](claim) the [PMU](pmu), and count another process through kperf's [samples](sampler), or
+//! capture samples with their stacks.
 
 mod abi;
 mod accounting;
+#[cfg(feature = "sampling")]
+mod capture;
 mod claim;
 mod diagnosis;
 mod dump;
@@ -31,10 +34,14 @@ use std::sync::Arc;
 pub(crate) use abi::{
     Classes, Counts, Flavor, RusageInfo, SelfCounts, ThreadCounts, TraceFilter, TraceRecord, Words,
 };
+#[cfg(feature = "sampling")]
+pub(crate) use capture::{CachedImage, FileId, Region, SharedCache};
 pub(crate) use claim::Undo;
 pub(crate) use kernel::{DarwinSys, Errno, TaskInfo, ThreadInfo, Timebase, TraceControl, Usage};
 
 use crate::backend::{Backend, Selection};
+#[cfg(feature = "sampling")]
+use crate::sampling::{self, Failure, Sampler, Subject};
 use crate::{Error, Host, Request, Survey};
 
 #[derive(Default)]
@@ -74,5 +81,13 @@ impl<S: DarwinSys> Backend for Darwin<S> {
 
     fn dump(&self) -> String {
         dump::dump(&self.0)
+    }
+
+    #[cfg(feature = "sampling")]
+    fn sample(&self, request: &sampling::Request, subject: Subject) -> Result<Box<dyn Sampler>, Failure>
+    where
+        Self: 'static,
+    {
+        Ok(Box::new(capture::start(&self.0, request, subject)?))
     }
 }

@@ -105,7 +105,7 @@ impl Entry {
 }
 
 /// Whether the target is a set of CPUs.
-fn check_target(machine: &Machine, target: &Target) -> Result<bool, Error> {
+pub(super) fn check_target(machine: &Machine, target: &Target) -> Result<bool, Error> {
     match target {
         Target::Thread | Target::Process(_) | Target::Command => Ok(false),
         Target::Cgroup(_) => Err(Error::target("control groups exist only on Linux")),
@@ -146,7 +146,7 @@ fn direct_source(machine: &Machine, event: &Event, is_cpu_wide: bool) -> Option<
     })
 }
 
-fn is_hardware(portable: Portable) -> bool {
+pub(super) fn is_hardware(portable: Portable) -> bool {
     use Portable::*;
     matches!(portable, Cycles | Instructions | ReferenceCycles | BusCycles | Branches | BranchMisses)
         || matches!(portable, CacheReferences | CacheMisses | FrontendStalls | BackendStalls)

@@ -39,7 +39,7 @@ pub(super) enum Birth {
 }
 
 pub(super) struct Sampler<S: DarwinSys> {
-    sys: S,
+    buffer: Buffer<S>,
     birth: Birth,
     counter_count: usize,
     batch: Box<[TraceRecord]>,
@@ -66,7 +66,7 @@ impl<S: DarwinSys> Sampler<S> {
         counter_count: usize,
     ) -> Result<Self, Errno> {
         let sampler = Self {
-            sys: sys.clone(),
+            buffer: Buffer::take(sys)?,
             birth,
             counter_count,
             batch: vec![TraceRecord::default(); BATCH_RECORDS].into(),
@@ -74,10 +74,6 @@ impl<S: DarwinSys> Sampler<S> {
             totals: Words::default(),
             overflows: 0,
         };
-        // A tool that was killed leaves these running. One that is alive makes them fail with EBUSY.
-        set_number(sys, c"kperf.reset", 1)?;
-        sys.control_trace(TraceControl::Remove)?;
-
         // The number of actions can never be lowered.
         for count in [c"kperf.action.count", c"kperf.timer.count"] {
             set_number(sys, count, machine::number(sys, count)?.max(1))?;
@@ -86,19 +82,16 @@ impl<S: DarwinSys> Sampler<S> {
         set_pair(sys, c"kperf.action.filter_by_pid", [ACTION, process.0.into()])?;
         set_pair(sys, c"kperf.timer.period", [TIMER, timebase.ticks(PERIOD)])?;
         set_pair(sys, c"kperf.timer.action", [TIMER, ACTION])?;
-
-        sys.control_trace(TraceControl::SetCapacity { records: KERNEL_RECORDS as i32 })?;
-        sys.control_trace(TraceControl::Allocate)?;
-        sys.control_trace(TraceControl::Filter(TraceFilter::only(TraceRecord::THREAD_COUNTERS)))?;
-        sys.control_trace(TraceControl::Enable)?;
-        set_number(sys, c"kperf.sampling", 1)?;
+        sampler
+            .buffer
+            .open(KERNEL_RECORDS, TraceControl::Filter(TraceFilter::only(TraceRecord::THREAD_COUNTERS)))?;
         Ok(sampler)
     }
 
     /// Empties the kernel's buffer, and gives all that the samples have shown so far.
     pub(super) fn drain(&mut self) -> Result<&Words, Errno> {
         for _ in 0..2 * KERNEL_RECORDS / BATCH_RECORDS {
-            match self.sys.read_trace(&mut self.batch)?.min(BATCH_RECORDS) {
+            match self.buffer.0.read_trace(&mut self.batch)?.min(BATCH_RECORDS) {
                 0 => break,
                 count => (0..count).for_each(|index| self.absorb(self.batch[index])),
             }
@@ -152,9 +145,31 @@ impl<S: DarwinSys> Sampler<S> {
     }
 }
 
-impl<S: DarwinSys> Drop for Sampler<S> {
+/// Sole use of kperf and the trace buffer, until it is dropped.
+pub(super) struct Buffer<S: DarwinSys>(S);
+
+impl<S: DarwinSys> Buffer<S> {
+    pub(super) fn take(sys: &S) -> Result<Self, Errno> {
+        let buffer = Self(sys.clone());
+        // A tool that was killed leaves these running. One that is alive makes them fail with EBUSY.
+        set_number(sys, c"kperf.reset", 1)?;
+        sys.control_trace(TraceControl::Remove)?;
+        Ok(buffer)
+    }
+
+    /// Starts the sampling that has been set up.
+    pub(super) fn open(&self, records: usize, filter: TraceControl) -> Result<(), Errno> {
+        let capacity = TraceControl::SetCapacity { records: records as i32 };
+        for control in [capacity, TraceControl::Allocate, filter, TraceControl::Enable] {
+            self.0.control_trace(control)?;
+        }
+        set_number(&self.0, c"kperf.sampling", 1)
+    }
+}
+
+impl<S: DarwinSys> Drop for Buffer<S> {
     fn drop(&mut self) {
-        stop(&self.sys);
+        stop(&self.0);
     }
 }
 
@@ -165,11 +180,11 @@ pub(super) fn stop(sys: &impl DarwinSys) {
     insist(|| sys.control_trace(TraceControl::Remove));
 }
 
-fn set_number(sys: &impl DarwinSys, name: &CStr, value: u32) -> Result<(), Errno> {
+pub(super) fn set_number(sys: &impl DarwinSys, name: &CStr, value: u32) -> Result<(), Errno> {
     sys.set_sysctl(name, &value.to_ne_bytes())
 }
 
 /// An action or a timer, and its new value: osfmk/kperf/kperfbsd.c.
-fn set_pair(sys: &impl DarwinSys, name: &CStr, pair: [u64; 2]) -> Result<(), Errno> {
+pub(super) fn set_pair(sys: &impl DarwinSys, name: &CStr, pair: [u64; 2]) -> Result<(), Errno> {
     sys.set_sysctl(name, pair.map(u64::to_ne_bytes).as_flattened())
 }

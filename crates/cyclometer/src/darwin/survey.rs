@@ -13,7 +13,13 @@ use crate::{
     Capability, Cause, Facility, Feature, Reason, Request, Status, Survey, Target, Value, Verification,
 };
 
-const FACILITIES: [&str; 3] = ["thread_selfcounts and proc_pid_rusage", "kpc", "kperf samples"];
+const FACILITIES: [(&str, Verification); 5] = [
+    ("thread_selfcounts and proc_pid_rusage", Verification::Simulation),
+    ("kpc", Verification::Simulation),
+    ("kperf samples", Verification::Simulation),
+    ("running xctrace", Verification::Simulation),
+    ("xctrace exports", Verification::Recordings),
+];
 
 const LEFT_COUNTING: &str = "kpc is counting, though no program holds the PMU; \
     to stop it: sudo sysctl kpc.thread_counting=0 kpc.counting=0";
@@ -26,6 +32,7 @@ struct Probes {
     cpu_wide: Result<(), Reason>,
     accounting: Result<(), Reason>,
     table: Result<String, Reason>,
+    kperf: Result<(), Reason>,
     /// Its version.
     xctrace: Result<String, Reason>,
 }
@@ -39,6 +46,7 @@ pub(super) fn survey(sys: &impl DarwinSys) -> Survey {
         cpu_wide: trial(sys, "cycles", Target::AllCpus),
         accounting: trial(sys, "task-clock,page-faults,peak-memory", Target::Thread),
         table: table::describe(sys, &machine),
+        kperf: kperf(sys, &machine),
         xctrace: xctrace(sys),
         machine,
     };
@@ -47,7 +55,7 @@ pub(super) fn survey(sys: &impl DarwinSys) -> Survey {
             .map(|feature| Capability { feature, status: probes.status(feature) })
             .into(),
         findings: probes.findings(sys),
-        facilities: FACILITIES.map(|name| Facility { name, verification: Verification::Simulation }).into(),
+        facilities: FACILITIES.map(|(name, verification)| Facility { name, verification }).into(),
     }
 }
 
@@ -68,6 +76,12 @@ fn trial(sys: &impl DarwinSys, events: &str, target: Target) -> Result<(), Reaso
         }
         _ => Ok(()),
     })
+}
+
+/// Reading one of kperf's settings takes the same right as sampling, and changes nothing.
+fn kperf(sys: &impl DarwinSys, machine: &Machine) -> Result<(), Reason> {
+    machine::number(sys, c"kperf.action.count").map_err(diagnosis::kperf)?;
+    machine.timebase.map(drop).ok_or_else(|| diagnosis::translated("the length of a mach tick is unknown"))
 }
 
 /// `xcrun` would offer to install the developer tools where they are missing, so it is not used.
@@ -123,21 +137,25 @@ impl Probes {
             Feature::UserSpaceReads => {
                 Status::No(unsupported("macOS lets only the kernel read the counters"))
             }
-            Feature::IpSampling => match &self.xctrace {
-                Ok(_) => not_built(
-                    "sampling is not built yet; xctrace is usable",
-                    "xcrun xctrace record --template 'Time Profiler' --launch -- CMD",
+            Feature::IpSampling => match (self.kperf.clone(), self.xctrace.clone()) {
+                (Ok(()), _) => self.configurable.clone().map_or_else(
+                    |reason| Status::Limited(reason.preceded_by("on a timer only")),
+                    |()| Status::Yes,
                 ),
-                Err(reason) => {
-                    Status::No(reason.clone().preceded_by("sampling is not built yet, and will need xctrace"))
+                (Err(reason), Ok(_)) => {
+                    Status::Limited(reason.preceded_by("through xctrace's templates only"))
+                }
+                (Err(kperf), Err(xctrace)) => {
+                    let remedies: Vec<&str> =
+                        [&kperf, &xctrace].into_iter().filter_map(Reason::remedy).collect();
+                    let text = format!("{}; and {}", kperf.text(), xctrace.text());
+                    Status::No(Reason::new(kperf.cause(), text).with_remedy(remedies.join("; or ")))
                 }
             },
             Feature::PreciseMemory => {
                 Status::No(unsupported("macOS has no interface that samples data addresses"))
             }
-            Feature::Symbolization => {
-                not_built("symbolization is not built yet", "atos -o FILE -l LOAD_ADDRESS ADDRESS")
-            }
+            Feature::Symbolization => Status::Yes,
             Feature::EventTracing => not_built(
                 "tracing is not built yet, and macOS's DTrace has no provider for counters",
                 "sudo ktrace trace",

@@ -15,6 +15,8 @@ pub enum Item {
     Sample(Sample),
     /// A Mach-O image, before the first sample in it.
     Image(Image),
+    /// The process's images no longer hold, as when it runs another program.
+    Exec(ProcessId),
     /// A thread's name.
     Name(ProcessId, ThreadId, String),
     /// A decoded context switch.

@@ -13,6 +13,8 @@ use crate::darwin::{
     Classes, Counts, DarwinSys, Errno, Flavor, RusageInfo, SelfCounts, TaskInfo, ThreadCounts, ThreadInfo,
     Timebase, TraceControl, TraceRecord, Undo, Usage, Words,
 };
+#[cfg(feature = "sampling")]
+use crate::darwin::{FileId, Region, SharedCache};
 use crate::{ProcessId, ThreadId};
 
 pub(in crate::darwin) struct Child(Sim);
@@ -41,6 +43,7 @@ impl DarwinSys for Sim {
             "kpc.classes" => state.kpc_access(true).map(|_| 11)?,
             "kpc.counting" => state.kpc_access(false)?.counting.0,
             "kpc.thread_counting" => state.kpc_access(false)?.thread_counting.0,
+            "kperf.action.count" | "kperf.timer.count" if !state.is_root => return Err(Errno::EPERM),
             "kperf.action.count" => state.ktrace.action_count,
             "kperf.timer.count" => state.ktrace.timer_count,
             _ if state.texts.contains_key(name) => return copy_out(state.texts[name].as_bytes(), into),
@@ -58,6 +61,10 @@ impl DarwinSys for Sim {
             "kpc.config" if classes() == Classes::CONFIGURABLE => {
                 let word = |slot: usize| u64::from_ne_bytes(value[8 + 8 * slot..][..8].try_into().unwrap());
                 state.kpc_access(false)?.configure(&std::array::from_fn(word))
+            }
+            name @ ("kpc.period" | "kpc.actionid") if classes() == Classes::CONFIGURABLE => {
+                state.kpc_access(false)?.set_overflows(name == "kpc.period", &value[8..]);
+                Ok(())
             }
             name => state.ktrace.set(state.is_root, name, value),
         }
@@ -249,6 +256,45 @@ impl DarwinSys for Sim {
     fn read_trace(&self, into: &mut [TraceRecord]) -> Result<usize, Errno> {
         let state = &mut *self.enter()?;
         state.ktrace.read(state.is_root, into)
+    }
+
+    #[cfg(feature = "sampling")]
+    fn region(&self, process: ProcessId, address: u64) -> Result<Region, Errno> {
+        let state = self.enter()?;
+        state.find_live(process)?;
+        let regions = state.code.regions.get(&process).into_iter().flatten();
+        regions
+            .filter(|region| region.start + region.length > address)
+            .min_by_key(|region| region.start)
+            .cloned()
+            .ok_or(Errno::EINVAL)
+    }
+
+    #[cfg(feature = "sampling")]
+    fn process_name(&self, process: ProcessId) -> Result<String, Errno> {
+        self.enter()?.find_live(process).map(|_| format!("process{process}"))
+    }
+
+    #[cfg(feature = "sampling")]
+    fn path_of(&self, file: FileId) -> Result<String, Errno> {
+        self.enter()?.code.files.get(&file.object).map(|(path, _)| (*path).to_owned()).ok_or(Errno::ENOENT)
+    }
+
+    #[cfg(feature = "sampling")]
+    fn read_part(&self, path: &Path, offset: u64, length: usize) -> io::Result<Vec<u8>> {
+        let state = self.enter().map_err(io_error)?;
+        let (_, bytes) = state
+            .code
+            .files
+            .values()
+            .find(|(own, _)| Path::new(own) == path)
+            .ok_or(io::ErrorKind::NotFound)?;
+        Ok(bytes.iter().skip(offset as usize).take(length).copied().collect())
+    }
+
+    #[cfg(feature = "sampling")]
+    fn shared_cache(&self) -> Option<SharedCache> {
+        self.enter().ok()?.code.shared_cache.clone()
     }
 
     fn fork_held(&self, _: Command) -> io::Result<(Child, ProcessId)> {

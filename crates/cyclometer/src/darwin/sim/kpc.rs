@@ -22,6 +22,8 @@ pub(in crate::darwin) struct Kpc {
     pub(super) thread_counter_count: usize,
     /// By slot.
     pub(in crate::darwin) config: Words,
+    pub(super) periods: Words,
+    pub(super) actions: [u32; 32],
     pub(in crate::darwin) cpus: [Words; CPU_COUNT],
 }
 
@@ -44,6 +46,8 @@ impl Kpc {
             thread_counting: Classes(0),
             thread_counter_count: 0,
             config: Words::default(),
+            periods: Words::default(),
+            actions: [0; 32],
             cpus: Default::default(),
         }
     }
@@ -83,6 +87,17 @@ impl Kpc {
         }
         self.slots().zip(words).for_each(|(slot, word)| self.config[slot] = *word);
         Ok(())
+    }
+
+    /// Periods have 64 bits, and actions 32.
+    pub(super) fn set_overflows(&mut self, are_periods: bool, values: &[u8]) {
+        for (index, slot) in self.slots().enumerate() {
+            if are_periods {
+                self.periods[slot] = u64::from_ne_bytes(values[8 * index..][..8].try_into().unwrap());
+            } else {
+                self.actions[slot] = u32::from_ne_bytes(values[4 * index..][..4].try_into().unwrap());
+            }
+        }
     }
 
     /// An M1 event on a counter that cannot count it gives no error, and a wrong count.

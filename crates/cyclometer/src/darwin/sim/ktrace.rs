@@ -1,6 +1,6 @@
 //! kperf and the trace buffer, after bsd/kern/kern_ktrace.c, kdebug.c and osfmk/kperf.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use super::OWN_PROCESS;
 use crate::darwin::{Errno, TraceControl, TraceRecord, Words};
@@ -16,16 +16,19 @@ pub(in crate::darwin) struct Ktrace {
     active: u8,
     pub(in crate::darwin) action_count: u32,
     pub(super) timer_count: u32,
-    samplers: u64,
-    filter: Option<u64>,
-    pub(in crate::darwin) period_ticks: u64,
-    timer_action: u64,
+    /// By action.
+    samplers: BTreeMap<u64, u64>,
+    filters: BTreeMap<u64, u64>,
+    /// By timer.
+    pub(in crate::darwin) period_ticks: BTreeMap<u64, u64>,
+    timer_actions: BTreeMap<u64, u64>,
     pub(in crate::darwin) is_sampling: bool,
     capacity: usize,
     /// Holds the buffer below the size that is asked for.
     pub(in crate::darwin) capacity_limit: Option<usize>,
     pub(in crate::darwin) buffer: Option<VecDeque<TraceRecord>>,
     wanted_id: Option<u32>,
+    wanted_subclasses: Option<[u16; 4]>,
     is_tracing: bool,
     has_wrapped: bool,
 }
@@ -53,8 +56,8 @@ impl Ktrace {
         if let Ok(number) = value.try_into().map(u32::from_ne_bytes) {
             match name {
                 "kperf.reset" => {
-                    (self.is_sampling, self.samplers, self.filter) = (false, 0, None);
-                    (self.period_ticks, self.timer_action) = (0, 0);
+                    self.is_sampling = false;
+                    (self.samplers, self.filters, self.period_ticks, self.timer_actions) = Default::default();
                     self.disown(KPERF);
                 }
                 "kperf.action.count" if (self.action_count..=32).contains(&number) => {
@@ -70,13 +73,14 @@ impl Ktrace {
         let [which, setting] = [0, 8].map(|at| u64::from_ne_bytes(value[at..at + 8].try_into().unwrap()));
         let is_action = (1..=self.action_count.into()).contains(&which);
         let is_timer = which < self.timer_count.into() && !self.is_sampling;
-        match name {
-            "kperf.action.samplers" if is_action => self.samplers = setting,
-            "kperf.action.filter_by_pid" if is_action => self.filter = Some(setting),
-            "kperf.timer.period" if is_timer => self.period_ticks = setting,
-            "kperf.timer.action" if is_timer => self.timer_action = setting,
+        let settings = match name {
+            "kperf.action.samplers" if is_action => &mut self.samplers,
+            "kperf.action.filter_by_pid" if is_action => &mut self.filters,
+            "kperf.timer.period" if is_timer => &mut self.period_ticks,
+            "kperf.timer.action" if is_timer => &mut self.timer_actions,
             _ => return Err(Errno::EINVAL),
-        }
+        };
+        settings.insert(which, setting);
         Ok(())
     }
 
@@ -84,7 +88,7 @@ impl Ktrace {
         self.own(is_root, KDEBUG)?;
         match control {
             TraceControl::Remove => {
-                (self.buffer, self.wanted_id, self.is_tracing) = (None, None, false);
+                (self.buffer, self.wanted_id, self.wanted_subclasses, self.is_tracing) = Default::default();
                 self.disown(KDEBUG);
             }
             TraceControl::SetCapacity { records } => {
@@ -92,6 +96,8 @@ impl Ktrace {
             }
             TraceControl::Allocate => self.buffer = Some(VecDeque::new()),
             TraceControl::Filter(filter) => self.wanted_id = Some(filter.ids[0]),
+            #[cfg(feature = "sampling")]
+            TraceControl::Allow(subclasses) => self.wanted_subclasses = Some(subclasses),
             TraceControl::Enable if self.buffer.is_none() => return Err(Errno::EINVAL),
             TraceControl::Enable => self.is_tracing = true,
         }
@@ -111,6 +117,29 @@ impl Ktrace {
         Ok(count)
     }
 
+    pub(super) fn timer_actions(&self) -> Vec<u64> {
+        let running = self.period_ticks.iter().filter(|(_, ticks)| **ticks != 0);
+        running.filter_map(|(timer, _)| self.timer_actions.get(timer).copied()).collect()
+    }
+
+    /// `kperf_sample`
+    pub(super) fn samplers_for(&self, action: u64, process: ProcessId) -> Option<u64> {
+        let is_wanted = self.filters.get(&action).is_none_or(|wanted| *wanted == u64::from(process.0));
+        self.samplers.get(&action).copied().filter(|_| self.is_sampling && is_wanted)
+    }
+
+    pub(super) fn log(&mut self, record: TraceRecord) {
+        let subclass = (record.debug_id >> 16) as u16;
+        let is_wanted = self.wanted_id.is_none_or(|id| id == record.debug_id & !3)
+            && self.wanted_subclasses.is_none_or(|wanted| subclass >> 8 == 7 || wanted.contains(&subclass));
+        let Some(buffer) = self.buffer.as_mut().filter(|_| is_wanted && self.is_tracing) else { return };
+        if buffer.len() == self.capacity {
+            buffer.pop_front();
+            self.has_wrapped = true;
+        }
+        buffer.push_back(record);
+    }
+
     /// The timer finds a thread running. One with no buffer gives zeros.
     pub(super) fn fire(
         &mut self,
@@ -120,24 +149,18 @@ impl Ktrace {
         count: usize,
     ) {
         const ID: u32 = 0x2506_0020;
-        let is_armed =
-            self.is_sampling && self.period_ticks != 0 && self.timer_action != 0 && self.samplers & 0x10 != 0;
-        let is_wanted = self.filter.is_none_or(|pid| pid == u64::from(process.0))
-            && self.wanted_id.is_none_or(|id| id == ID);
-        let Some(buffer) = self.buffer.as_mut().filter(|_| is_armed && is_wanted && self.is_tracing) else {
+        let mut samplers =
+            self.timer_actions().into_iter().filter_map(|action| self.samplers_for(action, process));
+        if !samplers.any(|samplers| samplers & 0x10 != 0) {
             return;
-        };
+        }
         let (totals, records) = (totals.copied().unwrap_or_default(), count.div_ceil(4));
         for (index, counters) in totals.chunks(4).take(records).enumerate() {
             let mut record = TraceRecord::default();
             record.arguments.copy_from_slice(counters);
             record.thread = thread.0;
             record.debug_id = ID | if index == 0 { 1 } else { 2 * u32::from(index == records - 1) };
-            if buffer.len() == self.capacity {
-                buffer.pop_front();
-                self.has_wrapped = true;
-            }
-            buffer.push_back(record);
+            self.log(record);
         }
     }
 }

@@ -4,6 +4,8 @@
 mod edge;
 mod kpc;
 mod ktrace;
+#[cfg(feature = "sampling")]
+mod stacks;
 mod tasks;
 
 use std::cell::{RefCell, RefMut};
@@ -16,6 +18,8 @@ pub(super) use kpc::Kpc;
 #[cfg(feature = "kpep")]
 pub(super) use kpc::count_of;
 pub(super) use ktrace::Ktrace;
+#[cfg(feature = "sampling")]
+pub(super) use stacks::{On, TEXT_LENGTH, macho};
 pub(super) use tasks::Process;
 
 use super::{Errno, Timebase, Undo};
@@ -60,6 +64,8 @@ pub(super) struct State {
     pub(super) script: VecDeque<Step>,
     pub(super) kpc: Kpc,
     pub(super) ktrace: Ktrace,
+    #[cfg(feature = "sampling")]
+    pub(super) code: stacks::Code,
     /// What a signal that ends the process would apply.
     pub(super) undo: Option<Undo>,
     pub(super) now: Duration,
@@ -100,6 +106,8 @@ impl Sim {
             script: VecDeque::new(),
             kpc: Kpc::apple(),
             ktrace: Ktrace::default(),
+            #[cfg(feature = "sampling")]
+            code: stacks::Code::default(),
             undo: None,
             now: Duration::ZERO,
             calls: 0,
@@ -170,6 +178,7 @@ impl Sim {
             ("counting", state.kpc.counting.0 != 0),
             ("thread counting", state.kpc.thread_counting.0 != 0),
             ("a configuration", state.kpc.config.iter().any(|word| *word != 0)),
+            ("overflows", state.kpc.periods != [0; 32] || state.kpc.actions != [0; 32]),
             ("ktrace", state.ktrace.owner == Some(OWN_PROCESS)),
             ("sampling", state.ktrace.is_sampling),
             ("a trace buffer", state.ktrace.buffer.is_some()),

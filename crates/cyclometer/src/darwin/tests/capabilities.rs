@@ -79,7 +79,14 @@ fn xctrace_needs_xcode_itself() {
     );
     assert_status(&with(&[(select, "/Xcode\n")]), Feature::IpSampling, "no", "runFirstLaunch");
     let usable = with(&[(select, "/Xcode\n"), ("/Xcode/usr/bin/xctrace", "xctrace version 16.0\n")]);
-    assert_status(&usable, Feature::IpSampling, "no", "xctrace is usable");
+    assert_status(&usable, Feature::IpSampling, "limited", "through xctrace's templates only");
+    assert_status(&Sim::m1(), Feature::IpSampling, "no", "run it with sudo; or install Xcode");
+    assert_status(
+        &Sim::m1().as_root(),
+        Feature::IpSampling,
+        if cfg!(feature = "kpep") { "yes" } else { "limited" },
+        "",
+    );
     assert!(Darwin(usable).survey().findings.contains(&("xctrace".into(), "xctrace version 16.0".into())));
 }
 
@@ -92,7 +99,7 @@ fn absences_have_reasons_and_nothing_claims_to_have_met_a_mac() {
     let facilities = Darwin(sim).survey().facilities;
     assert_eq!(
         facilities.iter().map(|facility| facility.verification).collect::<Vec<_>>(),
-        [Verification::Simulation; 3]
+        [[Verification::Simulation; 4].as_slice(), &[Verification::Recordings]].concat()
     );
 }
 

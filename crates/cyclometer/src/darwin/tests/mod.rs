@@ -1,6 +1,8 @@
 //! The back end against the simulated kernel.
 
 mod capabilities;
+#[cfg(feature = "sampling")]
+mod capture;
 #[cfg(feature = "kpep")]
 mod configurable;
 mod processes;

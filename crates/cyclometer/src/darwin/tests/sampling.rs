@@ -14,7 +14,7 @@ fn lasting(instructions: u64) -> impl FnOnce(&mut State) {
 fn a_command_s_samples_are_scaled_and_labelled() {
     let sim = Sim::m1().as_root();
     let readings = run_command(&sim, "branches,instructions", |state| {
-        assert_eq!(state.ktrace.period_ticks, 24_000);
+        assert_eq!(state.ktrace.period_ticks[&0], 24_000);
         state.run(COMMAND, COMMAND_THREAD, 0, 2_500_000);
         state.run(COMMAND, ThreadId(301), 1, 1_500_000);
         state.run(OTHER_PROCESS, ThreadId(201), 0, 9_000_000);

@@ -18,6 +18,15 @@ pub(super) fn control(control: TraceControl) -> Result<(), Errno> {
         TraceControl::SetCapacity { records } => call(libc::KERN_KDSETBUF, records, no_data),
         TraceControl::Allocate => call(libc::KERN_KDSETUP, 0, no_data),
         TraceControl::Filter(filter) => call(libc::KERN_KDSETREG, 0, &mut [filter]),
+        #[cfg(feature = "sampling")]
+        TraceControl::Allow(subclasses) => {
+            // `kdbg_copyin_typefilter` takes a bit for each.
+            let mut bitmap = [0_u8; 1 << 13];
+            subclasses
+                .into_iter()
+                .for_each(|subclass| bitmap[usize::from(subclass / 8)] |= 1 << (subclass % 8));
+            call(libc::KERN_KDSET_TYPEFILTER, 0, &mut bitmap)
+        }
         TraceControl::Enable => call(libc::KERN_KDENABLE, ENABLE_TRACE, no_data),
     }
     .map(drop)

@@ -1,5 +1,7 @@
 //! The running system.
 
+#[cfg(feature = "sampling")]
+mod images;
 mod kdebug;
 mod kpc;
 mod process;
@@ -19,6 +21,8 @@ use crate::darwin::{
     Classes, Counts, Darwin, DarwinSys, Errno, Flavor, RusageInfo, SelfCounts, TaskInfo, ThreadCounts,
     ThreadInfo, Timebase, TraceControl, TraceRecord, Undo, Usage, Words,
 };
+#[cfg(feature = "sampling")]
+use crate::darwin::{FileId, Region, SharedCache};
 use crate::{ProcessId, ThreadId};
 
 pub(crate) type Native = Darwin<Kernel>;
@@ -175,6 +179,31 @@ impl DarwinSys for Kernel {
 
     fn read_trace(&self, into: &mut [TraceRecord]) -> Result<usize, Errno> {
         kdebug::read(into)
+    }
+
+    #[cfg(feature = "sampling")]
+    fn region(&self, process: ProcessId, address: u64) -> Result<Region, Errno> {
+        images::region(process, address)
+    }
+
+    #[cfg(feature = "sampling")]
+    fn process_name(&self, process: ProcessId) -> Result<String, Errno> {
+        images::process_name(process)
+    }
+
+    #[cfg(feature = "sampling")]
+    fn path_of(&self, file: FileId) -> Result<String, Errno> {
+        images::path_of(file)
+    }
+
+    #[cfg(feature = "sampling")]
+    fn read_part(&self, path: &Path, offset: u64, length: usize) -> io::Result<Vec<u8>> {
+        images::read_part(path, offset, length)
+    }
+
+    #[cfg(feature = "sampling")]
+    fn shared_cache(&self) -> Option<SharedCache> {
+        images::shared_cache()
     }
 
     fn fork_held(&self, command: Command) -> io::Result<(HeldChild, ProcessId)> {

@@ -79,7 +79,7 @@ pub(super) fn rusage(process: ProcessId, flavor: Flavor) -> Result<RusageInfo, E
 ///
 /// # Safety
 /// Any bytes must be a valid `T`.
-unsafe fn pid_info<T: ?Sized>(
+pub(super) unsafe fn pid_info<T: ?Sized>(
     process: ProcessId,
     flavor: c_int,
     argument: u64,
