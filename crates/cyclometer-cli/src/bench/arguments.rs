@@ -1,32 +1,68 @@
 //! Sorts one command line into cargo's part, the harness's, and the documents that are joined here.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 
 use anyhow::Context;
 use cyclometer_output::Destination;
 
 use super::documents::Format;
 
-const CARGO_SWITCHES: [&str; 6] =
-    ["--workspace", "--all-features", "--no-default-features", "--locked", "--frozen", "--offline"];
-const CARGO_SETTINGS: [&str; 12] = [
-    "-p",
+const CARGO_SWITCHES: [&str; 7] =
+    ["--workspace", "--all", "--all-features", "--no-default-features", "--locked", "--frozen", "--offline"];
+const CARGO_SETTINGS: [&str; 9] = [
     "--package",
     "--exclude",
-    "-F",
     "--features",
     "--manifest-path",
     "--profile",
     "--target",
     "--target-dir",
     "--config",
-    "-j",
     "--jobs",
 ];
+const CARGO_LETTERS: [(&str, &str); 3] = [("-p", "--package"), ("-F", "--features"), ("-j", "--jobs")];
+
+/// Cargo's options in the order given, each with its value if it takes one.
+#[derive(Clone, Debug, Default)]
+pub(super) struct CargoOptions(Vec<(&'static str, Option<OsString>)>);
+
+impl CargoOptions {
+    pub(super) fn words(&self) -> impl Iterator<Item = &OsStr> {
+        self.0.iter().flat_map(|(flag, value)| [Some(flag.as_ref()), value.as_deref()]).flatten()
+    }
+
+    pub(super) fn has(&self, flag: &str) -> bool {
+        self.0.iter().any(|(known, _)| *known == flag)
+    }
+
+    pub(super) fn values(&self, flag: &str) -> Vec<&OsStr> {
+        self.0.iter().filter(|(known, _)| *known == flag).filter_map(|(_, value)| value.as_deref()).collect()
+    }
+
+    pub(super) fn only(&self, flags: &[&str]) -> Self {
+        Self(self.0.iter().filter(|(flag, _)| flags.contains(flag)).cloned().collect())
+    }
+
+    pub(super) fn remove(&mut self, flag: &str) {
+        self.0.retain(|(known, _)| *known != flag);
+    }
+
+    pub(super) fn add(&mut self, flag: &'static str, value: Option<OsString>) {
+        self.0.push((flag, value));
+    }
+
+    /// Puts `values` in the place of whatever `flag` was given.
+    pub(super) fn set(&mut self, flag: &'static str, values: impl IntoIterator<Item = impl Into<OsString>>) {
+        self.remove(flag);
+        self.0.extend(values.into_iter().map(|value| (flag, Some(value.into()))));
+    }
+}
 
 #[derive(Debug, Default)]
 pub(super) struct Arguments {
-    pub(super) cargo: Vec<OsString>,
+    /// The revision to compare with.
+    pub(super) against: Option<String>,
+    pub(super) cargo: CargoOptions,
     /// The arguments of `--bench`.
     pub(super) targets: Vec<OsString>,
     pub(super) harness: Vec<OsString>,
@@ -43,23 +79,24 @@ impl Arguments {
         let mut words = words.iter();
         while let Some(word) = words.next() {
             let text = word.to_str().unwrap_or_default();
-            let (flag, attached) =
-                text.split_once('=').map_or((text, None), |(flag, value)| (flag, Some(value)));
+            let (flag, attached) = flag_and_value(text);
             let mut value = || {
                 attached
                     .map(OsString::from)
                     .or_else(|| words.next().cloned())
-                    .with_context(|| format!("{flag} needs a value"))
+                    .with_context(|| format!("{text} needs a value"))
             };
             if let Some(format) = Format::ALL.into_iter().find(|format| format.flag() == flag) {
                 sorted.documents.retain(|(known, _)| *known != format);
                 sorted.documents.push((format, value()?.into()));
             } else if flag == "--bench" {
                 sorted.targets.push(value()?);
-            } else if CARGO_SETTINGS.contains(&flag) {
-                sorted.cargo.extend([flag.into(), value()?]);
-            } else if CARGO_SWITCHES.contains(&text) {
-                sorted.cargo.push(word.clone());
+            } else if flag == "--against" {
+                sorted.against = Some(value()?.to_string_lossy().into_owned());
+            } else if let Some(flag) = CARGO_SETTINGS.into_iter().find(|known| *known == flag) {
+                sorted.cargo.add(flag, Some(value()?));
+            } else if let Some(flag) = CARGO_SWITCHES.into_iter().find(|known| *known == text) {
+                sorted.cargo.add(flag, None);
             } else if text != "--" {
                 // Habit puts a `--` before the harness's options, where it would turn them into filters.
                 sorted.harness.push(word.clone());
@@ -68,5 +105,14 @@ impl Arguments {
         let on_stdout = sorted.documents.iter().filter(|(_, destination)| destination.is_stdout());
         anyhow::ensure!(on_stdout.count() < 2, "only one document can go to standard output");
         Ok(sorted)
+    }
+}
+
+/// Spells out cargo's short options, whose value may follow the letter directly.
+fn flag_and_value(word: &str) -> (&str, Option<&str>) {
+    match CARGO_LETTERS.iter().find_map(|(letter, long)| Some((*long, word.strip_prefix(letter)?))) {
+        Some((long, "")) => (long, None),
+        Some((long, value)) => (long, Some(value.strip_prefix('=').unwrap_or(value))),
+        None => word.split_once('=').map_or((word, None), |(flag, value)| (flag, Some(value))),
     }
 }

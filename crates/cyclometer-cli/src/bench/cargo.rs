@@ -1,62 +1,98 @@
 //! Building and running through cargo, which supplies each target's directory, environment and runner.
 
 use std::ffi::OsString;
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use anyhow::Context;
-use cyclometer_bench::engine::WORKER_FLAG;
-use cyclometer_output::printable;
+use cyclometer_bench::engine::Program;
 use serde_json::Value;
 
-use super::arguments::Arguments;
+use super::arguments::{Arguments, CargoOptions};
 use super::documents::Format;
+use super::say;
+use super::workspace::Workspace;
 
-/// A bench target that uses cyclometer's harness.
+pub(super) const NO_HARNESS: &str =
+    "no bench target uses cyclometer-bench or cyclometer-criterion with `harness = false`";
+
+/// A bench target that has been built.
 pub(super) struct Target {
     pub(super) name: String,
     pub(super) executable: PathBuf,
     package: String,
 }
 
-fn cargo_bench() -> Command {
-    let mut command = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
-    command.arg("bench");
-    command
+/// Cargo, with the options and surroundings of one side of a comparison.
+#[derive(Clone, Default)]
+pub(super) struct Cargo {
+    pub(super) options: CargoOptions,
+    /// Where cargo starts to look for its configuration, if not in the current directory.
+    pub(super) directory: Option<PathBuf>,
+    pub(super) variables: Vec<(&'static str, OsString)>,
 }
 
-/// At least one target, in the order of their names.
-pub(super) fn build(arguments: &Arguments) -> anyhow::Result<Vec<Target>> {
-    let mut command = cargo_bench();
-    command.args(&arguments.cargo).args(["--no-run", "--message-format=json-render-diagnostics"]);
-    let every = [OsString::from("*")];
-    for name in if arguments.targets.is_empty() { &every[..] } else { &arguments.targets } {
-        command.arg("--bench").arg(name);
+impl Cargo {
+    pub(super) fn new(options: &CargoOptions) -> Self {
+        Self { options: options.clone(), ..Self::default() }
     }
-    let output = command.stderr(Stdio::inherit()).output().context("cannot run cargo")?;
-    anyhow::ensure!(output.status.success(), "cargo could not build the benchmarks");
 
+    pub(super) fn command(&self) -> Command {
+        let mut command = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
+        command.envs(self.variables.iter().cloned());
+        if let Some(directory) = &self.directory {
+            command.current_dir(directory);
+        }
+        command
+    }
+
+    /// `cargo bench` for the targets that `selection` names, with its messages as JSON.
+    pub(super) fn bench(&self, selection: &[OsString]) -> Command {
+        let mut command = self.command();
+        command.arg("bench").args(self.options.words()).args(selection);
+        command.arg("--message-format=json-render-diagnostics");
+        command
+    }
+}
+
+/// What cargo printed. Its own complaints go straight to the user, and `failure` follows them.
+pub(super) fn output_of(command: &mut Command, failure: &str) -> anyhow::Result<String> {
+    let output = command.stderr(Stdio::inherit()).output().context("cannot run cargo")?;
+    anyhow::ensure!(output.status.success(), "{failure}");
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+/// At least one target that uses cyclometer's harness, in the order of their names.
+pub(super) fn build(arguments: &Arguments) -> anyhow::Result<Vec<Target>> {
+    let cargo = Cargo::new(&arguments.cargo);
+    let selection = Workspace::read(&cargo)?.selection(&arguments.targets);
+    let messages =
+        output_of(cargo.bench(&selection).arg("--no-run"), "cargo could not build the benchmarks")?;
     let mut targets = Vec::new();
-    for target in String::from_utf8_lossy(&output.stdout).lines().filter_map(bench_target) {
-        let bytes = std::fs::read(&target.executable)
-            .with_context(|| format!("cannot read {:?}", target.executable))?;
-        if bytes.windows(WORKER_FLAG.len()).any(|window| window == WORKER_FLAG.as_bytes()) {
+    for target in bench_targets(&messages) {
+        if target.uses_our_harness()? {
             targets.push(target);
         } else {
-            let _ = writeln!(
-                std::io::stderr(),
-                "cyclometer: skipping {}, which uses another harness",
-                printable(&target.name)
-            );
+            say(&format!("skipping {}, which uses another harness", target.name));
         }
     }
-    anyhow::ensure!(
-        !targets.is_empty(),
-        "no bench target uses cyclometer-bench or cyclometer-criterion with `harness = false`"
-    );
-    targets.sort_by(|a, b| (&a.name, &a.package).cmp(&(&b.name, &b.package)));
+    anyhow::ensure!(!targets.is_empty(), NO_HARNESS);
     Ok(targets)
+}
+
+impl Target {
+    pub(super) fn uses_our_harness(&self) -> anyhow::Result<bool> {
+        let path = self.executable.clone();
+        let program = Program { path, directory: None, variables: Vec::new(), args: Vec::new() };
+        program.is_bench_executable().with_context(|| format!("cannot read {:?}", self.executable))
+    }
+}
+
+/// Those among cargo's messages, in the order of their names.
+pub(super) fn bench_targets(messages: &str) -> Vec<Target> {
+    let mut targets: Vec<Target> = messages.lines().filter_map(bench_target).collect();
+    targets.sort_by(|a, b| (&a.name, &a.package).cmp(&(&b.name, &b.package)));
+    targets
 }
 
 fn bench_target(line: &str) -> Option<Target> {
@@ -73,10 +109,11 @@ pub(super) fn run(
     target: &Target,
     documents: &[OsString],
 ) -> anyhow::Result<Option<i32>> {
-    let mut command = cargo_bench();
+    let mut command = Cargo::default().command();
     // The same packages as in the build, since any other choice could unify features differently.
     command
-        .args(&arguments.cargo)
+        .arg("bench")
+        .args(arguments.cargo.words())
         .args(["--bench", &target.name, "--"])
         .args(documents)
         .args(&arguments.harness);

@@ -6,6 +6,8 @@ mod descendants;
 mod macos;
 #[cfg(target_os = "linux")]
 mod orphans;
+#[cfg_attr(not(target_os = "linux"), path = "no_scheduler.rs")]
+mod scheduler;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]
@@ -15,10 +17,19 @@ mod windows;
 pub(crate) use macos::Orphans;
 #[cfg(target_os = "linux")]
 pub(crate) use orphans::Orphans;
+pub(crate) use scheduler::{SchedulerWatch, confine, current_cpu};
 #[cfg(unix)]
 pub(crate) use unix::*;
 #[cfg(windows)]
 pub(crate) use windows::*;
+
+/// How a command's main thread fared.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct MainThread {
+    pub(crate) ran: std::time::Duration,
+    /// Ready to run, while something else had the CPU.
+    pub(crate) waited: std::time::Duration,
+}
 
 /// On Windows the job object ends them.
 #[cfg(not(any(target_os = "linux", target_os = "macos")))]

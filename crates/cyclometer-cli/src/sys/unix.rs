@@ -4,9 +4,10 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
-use std::{mem, ptr};
+use std::{fs, io, mem, ptr};
 
 use cyclometer::ProcessId;
 
@@ -22,6 +23,16 @@ pub(crate) const OWN_CPU_EVENTS: &[&str] = if cfg!(target_os = "linux") {
 } else {
     &[]
 };
+
+pub(crate) const DEFAULT_SHELL: &str = "sh";
+
+/// Whether a backslash in a command line escapes the next character.
+pub(crate) const BACKSLASH_ESCAPES: bool = true;
+
+/// The events whose sum is a command's CPU time. On Linux `task-clock` would attach a perf event, which
+/// slows every context switch, and the sum of these two is exact though their split is not.
+pub(crate) const CPU_TIME_EVENTS: &[&str] =
+    if cfg!(target_os = "linux") { &["user-time", "system-time"] } else { &["task-clock"] };
 
 static SIGNAL: AtomicI32 = AtomicI32::new(0);
 static CAME_FROM_KERNEL: AtomicBool = AtomicBool::new(false);
@@ -123,6 +134,12 @@ pub(crate) fn command(words: &[OsString]) -> Command {
 
 pub(crate) fn exit_of(status: ExitStatus) -> Exit {
     Exit(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)))
+}
+
+/// Points an existing symbolic link elsewhere.
+pub(crate) fn redirect_link(link: &Path, destination: &Path) -> io::Result<()> {
+    fs::remove_file(link)?;
+    std::os::unix::fs::symlink(destination, link)
 }
 
 /// Runs `open` with the soft limit on descriptors raised, then lowers it again so that a program

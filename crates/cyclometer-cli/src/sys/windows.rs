@@ -1,6 +1,5 @@
 //! Ctrl-C, command lines and exit codes on Windows.
 
-use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::windows::ffi::{OsStrExt, OsStringExt};
 use std::os::windows::process::CommandExt;
@@ -8,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::{env, fs, io};
 
 use cyclometer::ProcessId;
 use windows_sys::Win32::Foundation::STATUS_CONTROL_C_EXIT;
@@ -20,6 +20,14 @@ pub(crate) const OWN_EVENTS: &[&str] = &["cycle-time"];
 
 /// The same for whole CPUs.
 pub(crate) const OWN_CPU_EVENTS: &[&str] = &["context-switches"];
+
+pub(crate) const DEFAULT_SHELL: &str = "cmd";
+
+/// Whether a backslash in a command line escapes the next character. Here it divides paths.
+pub(crate) const BACKSLASH_ESCAPES: bool = false;
+
+/// The events whose sum is a command's CPU time.
+pub(crate) const CPU_TIME_EVENTS: &[&str] = &["task-clock"];
 
 const DEFAULT_EXTENSIONS: &str = ".COM;.EXE;.BAT;.CMD";
 
@@ -138,6 +146,13 @@ fn shell_line(words: &[OsString]) -> OsString {
 /// All 32 bits, so that a crash shows as its `NTSTATUS`.
 pub(crate) fn exit_of(status: ExitStatus) -> Exit {
     Exit(status.code().unwrap_or(1))
+}
+
+/// Points an existing symbolic link elsewhere.
+pub(crate) fn redirect_link(link: &Path, destination: &Path) -> io::Result<()> {
+    use std::os::windows::fs::{symlink_dir, symlink_file};
+    fs::remove_file(link).or_else(|_| fs::remove_dir(link))?;
+    if destination.is_dir() { symlink_dir(destination, link) } else { symlink_file(destination, link) }
 }
 
 /// Windows has no low limit on handles.

@@ -1,0 +1,59 @@
+//! `compare --bench`: two bench executables.
+
+use std::ffi::OsString;
+
+use anyhow::{Context, anyhow};
+use cyclometer_bench::engine::{Contest, Match, Options, Program};
+
+use super::Args;
+use crate::exit::Exit;
+
+const CONTEST_SETTINGS: [&str; 5] = ["--metric", "--margin", "--fail-above", "--budget", "--time-limit"];
+const CONTEST_SWITCHES: [&str; 2] = ["-q", "--quiet"];
+
+pub(super) fn compare(args: &Args) -> anyhow::Result<Exit> {
+    let [baseline, candidate, words @ ..] = &args.words[..] else {
+        anyhow::bail!("--bench needs two executables: the baseline, then the candidate");
+    };
+    let is_output = |word: &&String| word.starts_with("--json") || word.starts_with("--markdown");
+    if let Some(word) = words.iter().find(is_output) {
+        anyhow::bail!("put {word} before the --");
+    }
+    let events = args.events.iter().flat_map(|events| ["--event", events]);
+    let options: Vec<OsString> = words.iter().map(String::as_str).chain(events).map(Into::into).collect();
+    let contest = args.judging.over(contest_among(&options)?);
+    let program = |name: &String| {
+        let unreadable = || format!("cannot read {name:?}");
+        // A bare name is a file here, not a program to look for.
+        let path = std::path::absolute(name).with_context(unreadable)?;
+        let program = Program { path, directory: None, variables: Vec::new(), args: options.clone() };
+        anyhow::ensure!(
+            program.is_bench_executable().with_context(unreadable)?,
+            "{name:?} is not a bench executable built with cyclometer-bench or cyclometer-criterion"
+        );
+        Ok(Some(program))
+    };
+    let only = Match { prefix: String::new(), sides: [program(baseline)?, program(candidate)?] };
+    let comparison =
+        contest.run(&[only], [baseline.clone(), candidate.clone()]).map_err(|error| anyhow!("{error}"))?;
+    args.outputs.publish(&comparison, |json| json)
+}
+
+/// What the harness's options and environment variables say about comparing. The other words are kept
+/// from its parser, since they may be criterion's.
+pub(crate) fn contest_among(words: &[OsString]) -> anyhow::Result<Contest> {
+    let (mut own, mut words) = (Vec::new(), words.iter());
+    while let Some(word) = words.next() {
+        let text = word.to_str().unwrap_or_default();
+        if CONTEST_SETTINGS.contains(&text) {
+            own.extend([word].into_iter().chain(words.next()).cloned());
+        } else if CONTEST_SWITCHES.contains(&text)
+            || text.split_once('=').is_some_and(|(flag, _)| CONTEST_SETTINGS.contains(&flag))
+        {
+            own.push(word.clone());
+        }
+    }
+    let checked =
+        Options::from_args(own).and_then(|options| options.contest.check().map(|()| options.contest));
+    checked.map_err(|error| anyhow!("{error}"))
+}

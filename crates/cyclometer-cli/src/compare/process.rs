@@ -1,0 +1,141 @@
+//! One execution of a command: started, awaited, and if need be ended with all that it started.
+
+use std::fs::{self, File};
+use std::io::{Read, Seek, SeekFrom};
+use std::process::{ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+use cyclometer::{Counters, CpuId, Error, Readings, Running};
+
+use super::subject::Line;
+use crate::sys::{self, Interruption, MainThread, Orphans, SchedulerWatch};
+
+/// How long an interrupt can go unnoticed. Each look takes a few microseconds from the command.
+const LONGEST_WAIT: Duration = Duration::from_millis(100);
+
+/// How long a program has to end by itself, once asked, before it is killed.
+pub(super) const GRACE: Duration = Duration::from_secs(2);
+
+const MOST_STDERR_BYTES: u64 = 1 << 20;
+const SHOWN_STDERR_BYTES: u64 = 4096;
+const SHOWN_STDERR_LINES: usize = 20;
+
+pub(super) enum Ending {
+    Exited(Exited),
+    OutOfTime,
+    Interrupted(Interruption),
+}
+
+pub(super) struct Exited {
+    pub(super) status: ExitStatus,
+    pub(super) readings: Readings,
+    pub(super) main_thread: Option<MainThread>,
+}
+
+/// Runs commands with no input, and keeps only the end of the last one's standard error.
+pub(super) struct Executor {
+    /// A file, since a pipe would need a reader running beside the command.
+    stderr: File,
+    /// The same file, opened to append so that it can be emptied under a command that floods it.
+    sink: File,
+}
+
+impl Executor {
+    pub(super) fn new() -> anyhow::Result<Self> {
+        let unique = cyclometer_compare::Dice::default().below(usize::MAX);
+        let path = std::env::temp_dir().join(format!("cyclometer-stderr-{unique:x}"));
+        let open = || {
+            let stderr = File::create_new(&path)?;
+            let sink = File::options().append(true).open(&path);
+            fs::remove_file(&path)?;
+            sink.map(|sink| Self { stderr, sink })
+        };
+        open().with_context(|| format!("cannot create {path:?}"))
+    }
+
+    pub(super) fn execute(
+        &self,
+        line: &Line,
+        counters: Counters,
+        cpu: Option<CpuId>,
+        limit: Duration,
+    ) -> Result<Ending, Error> {
+        let _ = self.stderr.set_len(0);
+        let mut command = sys::command(&line.words);
+        command.stdin(Stdio::null()).stdout(Stdio::null());
+        command.stderr(self.sink.try_clone().map_or(Stdio::null(), Stdio::from));
+        if let Some(cpu) = cpu {
+            sys::confine(&mut command, cpu);
+        }
+        // Anew for each run, so that ending it spares a server that the setup started.
+        let orphans = Orphans::adopt();
+        let mut running = counters.spawn(command)?;
+        let mut watch = SchedulerWatch::begin(running.id());
+        let began = Instant::now();
+        let mut main_thread = None;
+        loop {
+            let patience = limit.saturating_sub(began.elapsed()).min(LONGEST_WAIT);
+            if let Some(watch) = watch.take_if(|watch| watch.await_exit(patience)) {
+                main_thread = watch.finish();
+            }
+            let status = if watch.is_some() { None } else { running.wait_for(patience)? };
+            orphans.reap_beside(running.id());
+            // Ctrl-C reaches the command too, and its death by that is no failure.
+            let interruption = Interruption::take();
+            if let (Some(status), None) = (status, interruption) {
+                let readings = running.counters().stop();
+                return Ok(Ending::Exited(Exited { status, readings, main_thread }));
+            }
+            if interruption.is_some() || began.elapsed() >= limit {
+                let interruption = cut_short(running, status.is_some(), interruption, &orphans)?;
+                return Ok(interruption.map_or(Ending::OutOfTime, Ending::Interrupted));
+            }
+            if self.stderr_bytes() > MOST_STDERR_BYTES {
+                let _ = self.stderr.set_len(0);
+            }
+        }
+    }
+
+    fn stderr_bytes(&self) -> u64 {
+        self.stderr.metadata().map_or(0, |file| file.len())
+    }
+
+    /// The last lines that the last command wrote to its standard error.
+    pub(super) fn last_words(&self) -> Vec<String> {
+        let (mut file, mut bytes) = (&self.stderr, Vec::new());
+        let start = SeekFrom::Start(self.stderr_bytes().saturating_sub(SHOWN_STDERR_BYTES));
+        let _ = file.seek(start).and_then(|_| file.take(SHOWN_STDERR_BYTES).read_to_end(&mut bytes));
+        let text = String::from_utf8_lossy(&bytes);
+        let lines: Vec<String> = text.trim_end().lines().map(String::from).collect();
+        lines[lines.len().saturating_sub(SHOWN_STDERR_LINES)..].to_vec()
+    }
+}
+
+/// Ends a command, first by asking and then by force. Gives the interruption, which may come meanwhile.
+fn cut_short(
+    mut running: Running,
+    has_exited: bool,
+    mut interruption: Option<Interruption>,
+    orphans: &Orphans,
+) -> Result<Option<Interruption>, Error> {
+    let deadline = Instant::now() + GRACE;
+    orphans.note_descendants();
+    match interruption {
+        _ if has_exited => {}
+        Some(interruption) => interruption.pass_on(running.id()),
+        None if sys::ask_to_end(running.id()) => {}
+        None => running.kill(),
+    }
+    while running.wait_for(LONGEST_WAIT)?.is_none() {
+        orphans.note_descendants();
+        let another = Interruption::take();
+        interruption = interruption.or(another);
+        if Instant::now() >= deadline || another.is_some() {
+            running.kill();
+        }
+    }
+    running.kill();
+    orphans.end(deadline);
+    Ok(interruption)
+}
