@@ -3,12 +3,13 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::Read;
+use std::io::{Cursor, Read};
 
 use cyclometer::{ProcessId, ThreadId};
 use cyclometer_profile::apple::xctrace::contents::Run;
 use cyclometer_profile::apple::{sample, xctrace};
 use cyclometer_profile::module::{AddressRole, RelativeAddress, VirtualAddress};
+use cyclometer_profile::perf;
 use cyclometer_profile::record::{Completeness, DescribedFrame, Record, Sample, StackEntry, WeightUnit};
 use cyclometer_profile::sum::Summer;
 use cyclometer_testkit::corpus;
@@ -244,7 +245,7 @@ fn a_large_report_keeps_every_threads_samples() {
     flate2::read::GzDecoder::new(fs::File::open(path).unwrap()).read_to_string(&mut report).unwrap();
     let threads = report.lines().filter_map(|line| line.trim().split_once(" Thread_")?.0.parse::<u64>().ok());
     let decoded = decode(&report);
-    assert_eq!((decoded.count(), &*decoded.warnings()), (threads.sum(), ""));
+    assert_eq!((decoded.count(), &*decoded.warnings()), (threads.sum::<u64>(), ""));
     let modules =
         decoded.samples().flat_map(|sample| &sample.stack).filter_map(|entry| described(entry).module);
     let modules: Vec<_> = modules.collect();
@@ -362,7 +363,7 @@ fn a_cut_gives_a_warning_and_no_wrong_stack() {
             assert!(decoded.count() >= most);
             most = decoded.count();
         }
-        assert_eq!(most, whole.values().sum());
+        assert_eq!(most, whole.values().sum::<u64>());
     }
 }
 
@@ -496,5 +497,22 @@ fn totals_agree_with_jmh_and_leave_out_other_processes() {
         let cut = xctrace::totals::read(&mut &export.as_bytes()[..export.len() / 2], &run).unwrap();
         assert_eq!((unmatched.len(), cut.len()), (3, 3));
         assert!(unmatched.iter().chain(&cut).all(|reading| reading.value().quality() == "unavailable"));
+    }
+}
+
+#[test]
+fn what_record_writes_of_an_export_reads_back_the_same() {
+    let Some(contents) = recording("jmh/pmc-toc.xml") else { return };
+    let counters = contents.replace("11061", "1512") + &recording("jmh/counters-profile.xml").unwrap();
+    let others = ["jmh/time-profile.xml", "jmh/cpu-profile.xcode14.0.1.xml", "xcode27/time-sample.xml"];
+    for export in others.into_iter().filter_map(recording).chain([counters]) {
+        let mut writer = perf::Writer::new(Cursor::new(Vec::new())).unwrap();
+        xctrace::read(&mut export.as_bytes(), &mut writer).unwrap();
+        let mut records = Vec::new();
+        perf::read(&mut Cursor::new(writer.finish().unwrap().into_inner()), &mut records).unwrap();
+        let (direct, saved) = (decode(&export), Decoded(records));
+        assert_eq!((saved.events(), saved.warnings()), (direct.events(), direct.warnings()));
+        let label = |entry: &StackEntry| format!("{:?}", described(entry).symbol);
+        assert_eq!(saved.folded(label), direct.folded(label));
     }
 }
