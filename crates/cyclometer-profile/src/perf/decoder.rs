@@ -2,7 +2,7 @@
 
 use cyclometer::{ProcessId, ThreadId};
 
-use super::abi::{field, kind, misc, read};
+use super::abi::{context, field, kind, misc, read};
 use super::bytes::{Bytes, text};
 use super::events::Events;
 use super::framing::Raw;
@@ -202,6 +202,12 @@ impl Decoder {
         sink: &mut dyn Sink,
     ) -> Option<Unwound> {
         let (registers, memory) = (sample.user_registers?, sample.user_stack?);
+        // simpleperf unwinds into the chain, and drops the copy.
+        if memory.is_empty()
+            && sample.chain.is_some_and(|chain| chain.iter().any(|word| word == context::USER))
+        {
+            return None;
+        }
         let Some(unwinder) = self.unwinder.as_mut().filter(|_| registers.is_64_bit) else {
             let warning = "copied stacks can be unwound only for 64-bit x86 and Arm code; record with `--call-graph fp`";
             self.warn_once(warning, sink);

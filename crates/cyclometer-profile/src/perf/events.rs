@@ -85,10 +85,12 @@ impl Events {
         Some((index, self.entries[index].attr))
     }
 
-    /// Absent for records that belong before all others.
+    /// Absent for records that are taken as they come. Samples are too where no other record has a time,
+    /// lest a mapping overtake them.
     pub(super) fn time(&self, record: Raw<'_>) -> Option<Timestamp> {
         let read = if record.kind == kind::SAMPLE { fields::leading } else { fields::trailing };
-        let time = read(&self.of(record)?.1, field::TIME, record.body)?;
+        let (_, attr) = self.of(record).filter(|(_, attr)| attr.has(flag::SAMPLE_ID_ALL))?;
+        let time = read(&attr, field::TIME, record.body)?;
         (time != 0 && time != u64::MAX).then_some(Timestamp(time))
     }
 

@@ -230,9 +230,10 @@ impl<'a> Branches<'a> {
 
 impl<'a> Registers<'a> {
     fn parse(mask: u64, body: &mut Bytes<'a>) -> Option<Option<Self>> {
-        let abi = body.u64()?;
+        // A later ABI may add words, which would shift every field after these.
+        let abi = body.u64().filter(|&abi| abi <= 2)?;
         body.when(abi != 0, |body| {
-            Some(Self { is_64_bit: abi & 2 != 0, mask, values: body.words(mask.count_ones().into())? })
+            Some(Self { is_64_bit: abi == 2, mask, values: body.words(mask.count_ones().into())? })
         })
     }
 }

@@ -98,7 +98,10 @@ impl Files {
             for function in &mut file.functions {
                 function.name = format!("{:.4096}", demangle(&function.name));
             }
-            self.0.insert(file.path.clone(), file);
+            // Every frame gets a copy of the name and the path.
+            if file.path.len() <= 4096 {
+                self.0.insert(file.path.clone(), file);
+            }
         }
         Some(())
     }

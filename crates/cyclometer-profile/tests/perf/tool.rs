@@ -77,6 +77,24 @@ fn perf_sees_in_our_copy_what_it_sees_in_its_own_recording() {
 }
 
 #[test]
+fn a_group_that_is_read_counts_as_in_perf() {
+    if !has_tool("perf") {
+        return;
+    }
+    let scratch = Scratch::new();
+    let file = scratch.file("perf.data");
+    let Some(bytes) = record(&file, &["--no-inherit", "-e", "{task-clock,page-faults,cpu-clock}:Su"]) else {
+        return;
+    };
+    let script = perf(&["script", "-i", &file, "-F", "period,event"]);
+    let theirs: Vec<u64> =
+        script.lines().map(|line| line.split_whitespace().next().unwrap().parse().unwrap()).collect();
+    let records = read(&bytes).unwrap();
+    assert!(counts(&records).len() >= 3, "{:?}", counts(&records));
+    assert_eq!(samples(&records).map(|sample| sample.weight).collect::<Vec<_>>(), theirs);
+}
+
+#[test]
 fn perf_reads_any_stream_whether_finished_or_killed() {
     if !has_tool("perf") {
         return;

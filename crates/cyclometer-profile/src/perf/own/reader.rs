@@ -13,6 +13,9 @@ use crate::perf::fields;
 use crate::perf::framing::{Damage, Raw, Records};
 use crate::record::{EventId, Loss, Mapping, Record, Sample, Sink, StackEntry, Task, Timestamp};
 
+/// A word of a chain can stand for a long entry, so a small record could claim a huge stack.
+const LARGEST_STACK_BYTES: usize = 64 << 20;
+
 /// Reads what follows the first note.
 pub(in crate::perf) fn read(
     version: u32,
@@ -48,8 +51,9 @@ pub(in crate::perf) fn read(
 #[derive(Default)]
 struct Reader {
     events: u32,
-    modules: Vec<Module>,
-    entries: Vec<(StackEntry, Option<u32>)>,
+    /// Each of these comes after the size of its note.
+    modules: Vec<(usize, Module)>,
+    entries: Vec<(usize, (StackEntry, Option<u32>))>,
     excess: Excess,
 }
 
@@ -72,7 +76,7 @@ impl Reader {
                     start,
                     length,
                     offset: RelativeAddress(excess.value.unwrap_or(offset)),
-                    module: self.modules.get((trailing(1)? >> 32) as usize)?.clone(),
+                    module: self.modules.get((trailing(1)? >> 32) as usize)?.1.clone(),
                 })
             }
             kind::COMM => {
@@ -106,8 +110,8 @@ impl Reader {
                 sink.take(Record::Event(note::event(fields)?));
                 self.events += 1;
             }
-            tag::MODULE => self.modules.push(note::module(fields)?),
-            tag::ENTRY => self.entries.push(note::entry(fields)?),
+            tag::MODULE => self.modules.push((fields.0.len(), note::module(fields)?)),
+            tag::ENTRY => self.entries.push((fields.0.len(), note::entry(fields)?)),
             tag::EXCESS => self.excess = Excess::parse(fields)?,
             tag::EXEC => sink.take(Record::Exec(ProcessId(fields.u32()?))),
             tag::WARNING => sink.take(Record::Warning(note::text(fields)?)),
@@ -120,6 +124,7 @@ impl Reader {
         let event = u32::try_from(body.u64()?.checked_sub(1)?).ok().filter(|&event| event < self.events)?;
         let (_ip, task, time) = (body.u64()?, fields::task(body.u64()?), body.u64()?);
         let (cpu, marks, weight, depth) = (body.u32()?, body.u32()?, body.u64()?, body.u64()?);
+        let mut room = LARGEST_STACK_BYTES;
         Some(Sample {
             event: EventId(event),
             task: widened(task, excess.thread),
@@ -127,15 +132,18 @@ impl Reader {
             cpu: fields::cpu(cpu.into()),
             count: excess.value.unwrap_or(1),
             weight,
-            stack: chain::decode(body.words(depth)?, marks, |number| self.entry(number))?,
+            stack: chain::decode(body.words(depth)?, marks, |number| self.entry(number, &mut room))?,
             completeness: *mark::COMPLETENESS.get(marks as usize & 7)?,
         })
     }
 
-    fn entry(&self, number: u32) -> Option<StackEntry> {
-        let (mut entry, module) = self.entries.get(number as usize)?.clone();
+    fn entry(&self, number: u32, room: &mut usize) -> Option<StackEntry> {
+        let (size, (mut entry, module)) = self.entries.get(number as usize)?.clone();
+        *room = room.checked_sub(size)?;
         if let (StackEntry::Described(frame), Some(module)) = (&mut entry, module) {
-            frame.module = Some(self.modules.get(module as usize)?.clone());
+            let (size, module) = self.modules.get(module as usize)?;
+            *room = room.checked_sub(*size)?;
+            frame.module = Some(module.clone());
         }
         Some(entry)
     }
