@@ -143,3 +143,16 @@ fn every_view_and_export_takes_a_foreign_recording() {
     let piped = run(cyclometer("report - --json -").stdin(fs::File::open(&path).unwrap())).json();
     assert_eq!(piped["functions"], report(&path)["functions"]);
 }
+
+#[test]
+fn an_event_is_chosen_by_name_part_or_number() {
+    let Some(path) = corpus("perf-data/quipper/perf.data.lost_samples-4.4") else { return };
+    let with = |flags| run(cyclometer(&format!("report --json - {flags}")).arg(&path));
+    for (flags, event) in
+        [("", "cycles:pp"), ("-e instructions", "instructions:pp"), ("-e 3", "branch-instructions:pp")]
+    {
+        assert_eq!(checked(with(flags).json())["event"], event);
+    }
+    assert!(with("-e pp").stderr.contains("fits several events"));
+    assert!(with("").json()["lost"].as_u64() > Some(0));
+}

@@ -24,7 +24,7 @@ pub use stacks::{StackCounts, complete_stacks};
 pub use tree::{Grouping, Node, NodeId, Row, Subject, Tree};
 
 use crate::profile::{Profile, Tally};
-use crate::record::{Event, EventId};
+use crate::record::{Event, EventId, WeightUnit};
 use crate::sum::OFF_CPU;
 
 /// One event of a profile.
@@ -61,6 +61,13 @@ impl<'a> View<'a> {
     /// What part of the event `cost` is, from 0 to 1.
     pub fn share(&self, cost: Cost) -> f64 {
         cost.share_of(self.total)
+    }
+
+    /// Whether every occurrence was recorded, as of a tracepoint or a wait, so that chance plays no part.
+    pub fn is_exhaustive(&self) -> bool {
+        let is_each_one =
+            self.event.unit == WeightUnit::Occurrences && self.total.weight == self.total.samples;
+        self.total.samples > 0 && (is_each_one || self.event.name == OFF_CPU)
     }
 
     /// How many equal samples would tell as much as these unequal ones, at best (Kish's effective size).

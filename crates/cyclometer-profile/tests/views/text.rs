@@ -206,3 +206,25 @@ other events, for -e: faults\u{7} (2)
 ",
     );
 }
+
+#[test]
+fn an_event_recorded_at_every_occurrence_has_no_margin_and_is_never_too_rare() {
+    let mut fixture = Fixture::new();
+    fixture.push(Record::Event(Event { name: "sched:sched_switch".into(), unit: WeightUnit::Occurrences }));
+    fixture.add_with("main", 3, |sample| {
+        (sample.event, sample.weight, sample.completeness) = (EventId(1), 3, Completeness::NotRecorded);
+    });
+    let named = fixture.named();
+    let (view, layout) = (view(&named), Layout::default());
+    let table = text::flat(&view, Grouping::Function, &layout, &mut Sources::new(None));
+    assert_shows(
+        &text::page(&view, &StackCounts::of(&view), &table, &layout),
+        r"
+3 samples of sched:sched_switch (≈3 events)
+stacks: none recorded, so 0% complete; `record -g` adds them
+
+   self  samples  module  function
+≈100.0%        3  app     main
+",
+    );
+}

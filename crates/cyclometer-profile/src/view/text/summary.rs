@@ -30,7 +30,10 @@ pub fn page(view: &View<'_>, stacks: &StackCounts, body: &str, layout: &Layout) 
 
 /// The event, its samples, the state of its stacks, and the other events.
 pub fn heading(view: &View<'_>, stacks: &StackCounts) -> String {
-    let mut text = format!("{} of {}", counted(view.total.samples, "sample"), printable(&view.event.name));
+    let mut text = counted(view.total.samples, "sample");
+    if view.event.name != "samples" {
+        text += &format!(" of {}", printable(&view.event.name));
+    }
     let weight = Amount::Count(view.total.weight);
     match view.event.unit {
         _ if view.total.weight == 0 => {}
@@ -43,10 +46,12 @@ pub fn heading(view: &View<'_>, stacks: &StackCounts) -> String {
         text += &format!(" in {}", counted(threads as u64, "thread"));
     }
     if view.total.samples > 0 {
-        // The 95% interval of a share is widest at one half.
-        let margin = (98.0 / view.effective_samples().sqrt()).clamp(0.1, 100.0);
-        text +=
-            &format!("; shares are estimates, ±{margin:.1} points\nstacks: {}", stack_shares(view, stacks));
+        if !view.is_exhaustive() {
+            // The 95% interval of a share is widest at one half.
+            let margin = (98.0 / view.effective_samples().sqrt()).clamp(0.1, 100.0);
+            text += &format!("; shares are estimates, ±{margin:.1} points");
+        }
+        text += &format!("\nstacks: {}", stack_shares(view, stacks));
     }
     let profile = &view.named.profile;
     let others = profile.events.iter().zip(event_totals(profile)).enumerate();
@@ -92,7 +97,7 @@ pub fn caveats(view: &View<'_>, stacks: &StackCounts) -> Vec<Reason> {
     let mut add =
         |text: String, remedy: &str| caveats.push(Reason::new(Cause::Imprecise, text).with_remedy(remedy));
     let samples = view.total.samples;
-    if view.effective_samples().round() < FEW_SAMPLES {
+    if view.effective_samples().round() < FEW_SAMPLES && !view.is_exhaustive() {
         let text = match samples {
             0 => "there are no samples to show".to_owned(),
             _ if samples as f64 >= FEW_SAMPLES => {
