@@ -136,7 +136,7 @@ fn every_view_and_export_takes_a_foreign_recording() {
     let text = run(cyclometer("report").arg(&path)).stdout;
     assert!(text.contains("[unknown in chrome]") && text.lines().count() < 50, "{text}");
     let views = ["--tree", "--inverted", "--annotate", "-s line", "-s module --tree", "-s thread"];
-    for flags in views.into_iter().chain(["--format svg", "--format firefox"]) {
+    for flags in views.into_iter().chain(["--format svg", "--format pprof", "--format firefox"]) {
         let ran = run(cyclometer(&format!("report {flags}")).arg(&path));
         assert_eq!((ran.code, ran.stdout.is_empty()), (Some(0), false), "{flags}: {}", ran.stderr);
     }
@@ -155,4 +155,19 @@ fn an_event_is_chosen_by_name_part_or_number() {
     }
     assert!(with("-e pp").stderr.contains("fits several events"));
     assert!(with("").json()["lost"].as_u64() > Some(0));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_etl_has_its_raw_samples_through_a_pipe() {
+    use std::process::{Command, Stdio};
+
+    let Some(path) = corpus("etw/net.4.5.2.x64.etl.xz") else { return };
+    if !cyclometer_testkit::has_tool("xz") {
+        return;
+    }
+    let mut xz = Command::new("xz").arg("-dc").arg(path).stdout(Stdio::piped()).spawn().unwrap();
+    let document = checked(run(cyclometer("report - --json -").stdin(xz.stdout.take().unwrap())).json());
+    assert!(xz.wait().unwrap().success());
+    assert_eq!(samples(&document)[0].1, 79_528);
 }

@@ -37,7 +37,7 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
     let stacks = StackCounts::of(&view);
     let mut remark = String::new();
     if let Some(output) = &output {
-        output.write(&String::from_utf8(render(args, &view, &stacks, &mut remark)?)?)?;
+        output.write_bytes(&render(args, &view, &stacks, &mut remark)?)?;
     }
     if let Some(json) = json {
         json.write(&format!("{}\n", json::report(&view, &stacks)))?;
@@ -72,7 +72,7 @@ fn render(
             export::folded(view.named, &tree, measure).into()
         }
         Format::Svg => export::svg(view, &tree(args, view, LEAST_DRAWN_SHARE)?, &title).into(),
-        Format::Pprof => anyhow::bail!("this format is not built yet"),
+        Format::Pprof => export::pprof(view)?,
         Format::Firefox => export::firefox(view, &title)?.into(),
     })
 }

@@ -7,6 +7,7 @@ use super::spool::spool;
 use super::{BUFFER_BYTES, folded};
 use crate::apple::{sample, xctrace};
 use crate::error::Unreadable;
+use crate::etw::etl;
 use crate::perf;
 use crate::record::{Record, Sink};
 use crate::symbols::Search;
@@ -16,6 +17,7 @@ pub(super) enum Format {
     /// As perf writes it to a file, with names and build ids at the end.
     PerfFile,
     PerfPipe,
+    Etl,
     Xctrace,
     Sample,
     Folded,
@@ -43,6 +45,8 @@ impl Format {
         } else if perf::recognises(start) {
             // The header's size follows the magic, and a pipe's header is no more than those two.
             Ok(if start.get(8..16) == Some(&16_u64.to_le_bytes()) { Self::PerfPipe } else { Self::PerfFile })
+        } else if etl::recognises(start) {
+            Ok(Self::Etl)
         } else if xctrace::recognises(start) {
             Ok(Self::Xctrace)
         } else if sample::recognises(start) {
@@ -69,6 +73,7 @@ impl Format {
     ) -> Result<(), Unreadable> {
         match self {
             Self::PerfFile => perf_reader(search).read(input, sink),
+            Self::Etl => etl::read(input, sink),
             _ => self.read_stream(input, search, sink),
         }
     }
@@ -85,7 +90,7 @@ impl Format {
             Self::Xctrace => xctrace::read(input, sink),
             Self::Sample => sample::read(input, sink),
             Self::Folded => folded::read(input, sink),
-            Self::PerfFile => {
+            Self::PerfFile | Self::Etl => {
                 let (copy, cut) = spool(input)?;
                 if let Some(error) = cut {
                     sink.take(Record::Warning(format!("the input could not be read to its end: {error}")));

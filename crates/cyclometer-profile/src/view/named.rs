@@ -217,11 +217,22 @@ fn lookup_order(profile: &Profile) -> Vec<usize> {
     order
 }
 
+/// A file, and perhaps a line, that tells a function from its namesakes.
+type Home = (FileId, Option<u32>);
+
+/// Line tables alone give an inlined Rust function no path, so `next` would be every iterator's, and
+/// `{closure#0}` every function's.
+fn home(symbol: &Symbol, file: FileId) -> Option<Home> {
+    let is_bare = !symbol.function.split('<').next()?.contains("::") && !symbol.function.starts_with('<');
+    let is_rust = symbol.file.as_ref()?.ends_with(".rs");
+    (is_bare && is_rust).then(|| (file, symbol.line.filter(|_| symbol.function.starts_with('{'))))
+}
+
 /// Gives each function and file one id.
 #[derive(Default)]
 struct Names {
     functions: Vec<Function>,
-    function_ids: FxHashMap<(String, Option<ModuleId>, Option<FileId>), FunctionId>,
+    function_ids: FxHashMap<(String, Option<ModuleId>, Option<Home>), FunctionId>,
     files: Vec<String>,
     file_ids: FxHashMap<String, FileId>,
     sites: Vec<Site>,
@@ -236,9 +247,7 @@ impl Names {
             let is_inlined = self.sites.len() > first;
             let is_standard = is_charged && (is_runtime || is_standard(&symbol));
             let file = symbol.file.as_deref().map(|path| self.file(path));
-            // Line tables alone give inlined Rust functions no path, so `next` would be every iterator's.
-            let is_bare = is_inlined && !symbol.function.contains("::");
-            let home = file.filter(|_| is_bare && symbol.file.is_some_and(|path| path.ends_with(".rs")));
+            let home = file.filter(|_| is_inlined).and_then(|file| home(&symbol, file));
             let function = match symbol.function {
                 name if name.is_empty() => self.nameless(frame.module, module),
                 name => {
@@ -276,7 +285,7 @@ impl Names {
         self.function(Function { name, module: id, is_known: false, is_inlined: false }, None)
     }
 
-    fn function(&mut self, function: Function, home: Option<FileId>) -> FunctionId {
+    fn function(&mut self, function: Function, home: Option<Home>) -> FunctionId {
         let next = FunctionId(self.functions.len() as u32);
         let id = *self.function_ids.entry((function.name.clone(), function.module, home)).or_insert(next);
         match self.functions.get_mut(id.0 as usize) {

@@ -52,12 +52,12 @@ fn the_standard_library_is_charged_to_the_users_nearest_line() {
 fn a_closure_inlined_through_the_library_keeps_its_own_line() {
     let mut fixture = Fixture::new();
     fixture.add("main@a.rs:1+fold@std/iter.rs:2+{closure#0}@a.rs:3+mul@std/num.rs:4", 6);
-    fixture.add("main@a.rs:9+{closure#0}@b.rs:3", 4);
+    fixture.add("main@a.rs:9+{closure#0}@a.rs:10", 4);
     // With no line of the user's above it, the library keeps its own.
     fixture.add("libc.so!start_thread@thread.c:5 > std::thread_start@std/thread.rs:6", 1);
     let named = fixture.named();
     let lines = rows(&view(&named), Grouping::Line);
-    assert_eq!(lines[..3], ["a.rs:3 6 6", "b.rs:3 4 4", "/rustc/0123/library/core/src/thread.rs:6 1 1"]);
+    assert_eq!(lines[..3], ["a.rs:3 6 6", "a.rs:10 4 4", "/rustc/0123/library/core/src/thread.rs:6 1 1"]);
     assert_eq!(rows(&view(&named), Grouping::Function)[..2], ["{closure#0} 6 6", "{closure#0} 4 4"]);
 }
 
