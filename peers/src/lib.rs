@@ -1,5 +1,7 @@
 //! The six bodies. All but the first are out of line, so that every harness runs the same machine code.
 
+pub mod cargo;
+
 use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, DefaultHasher};
 use std::hint::black_box;

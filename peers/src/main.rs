@@ -3,26 +3,13 @@
 //! A shared machine's speed drifts over seconds, so cyclometer and divan run before and after each of
 //! criterion's benchmarks, and the range of their medians over those runs is the noise.
 
-use std::error::Error;
-use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, Stdio};
+use std::path::Path;
+use std::process::{Command, ExitCode};
 use std::time::Instant;
 
 use peers::NAMES;
+use peers::cargo::{Outcome, ROOT, bench_target};
 use serde_json::Value;
-
-type Outcome<T> = Result<T, Box<dyn Error>>;
-
-const ROOT: &str = env!("CARGO_MANIFEST_DIR");
-
-fn build(name: &str) -> Outcome<PathBuf> {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["bench", "--no-run", "--message-format=json-render-diagnostics", "--bench", name]);
-    let messages = String::from_utf8(cargo.current_dir(ROOT).stderr(Stdio::inherit()).output()?.stdout)?;
-    let mut messages = messages.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-    let built = messages.find(|message| message["target"]["name"] == name).ok_or("the build failed")?;
-    Ok(built["executable"].as_str().ok_or("the build gave no executable")?.into())
-}
 
 /// Its standard output, and the seconds that it took.
 fn run(program: &Path, args: &[&str]) -> Outcome<(String, f64)> {
@@ -60,6 +47,7 @@ fn spread(mut values: Vec<f64>) -> [f64; 3] {
 }
 
 fn main() -> Outcome<ExitCode> {
+    let build = |name| bench_target(name, &[]);
     let (ours, criterion, divan) =
         (build("with_cyclometer")?, build("with_criterion")?, build("with_divan")?);
     let (mut documents, mut tables, mut our_seconds, mut criterion_seconds) = (vec![], vec![], vec![], 0.0);

@@ -13,7 +13,8 @@ const TESTS: &[Test] = named![
     the_pmu_counts_a_loop_exactly,
     stepping_is_exact_or_says_why_not,
     more_events_than_counters_are_exact_in_passes,
-    a_pool_and_system_calls_are_counted,
+    multiplexing_gives_marked_estimates_and_a_raw_code_gets_its_source,
+ a_pool_and_system_calls_are_counted,
 ];
 
 fn main() -> std::process::ExitCode {
@@ -42,6 +43,19 @@ fn more_events_than_counters_are_exact_in_passes() {
     assert!((cycles / guest.cycles_per_instruction as f64 - 6000.0).abs() < 6.0, "{}", ran.stderr);
     assert_eq!(ran.reading("loop/n=3000", "cycles:u")["quality"], "exact", "{}", ran.stderr);
     assert!((ran.number("loop/n=3000", "ipc") * guest.cycles_per_instruction as f64 - 1.0).abs() < 0.02);
+}
+
+fn multiplexing_gives_marked_estimates_and_a_raw_code_gets_its_source() {
+    if Guest::require().arch != "arm64" {
+        return cyclometer_testkit::lacks_hardware("this PMU counts an event on one counter only");
+    }
+    // 8 is INST_RETIRED.
+    let line = format!("n=3000 --metrics page-faults --count-iterations 60000 {}", "-e r8:u ".repeat(14));
+    let reading = |option| measure("loops", &format!("{line} {option}")).reading("loop/n=3000", "perf_event.r8:u");
+    let (exact, scaled) = (reading(""), reading("--multiplex"));
+    assert!(exact["quality"] == "exact" && scaled["cause"] == "multiplexed", "{exact} {scaled}");
+    let ratio = scaled["value"].as_f64().unwrap() / exact["value"].as_f64().unwrap();
+    assert!(scaled["quality"] == "estimated" && (ratio - 1.0).abs() < 0.05, "{exact} {scaled}");
 }
 
 fn a_pool_and_system_calls_are_counted() {
