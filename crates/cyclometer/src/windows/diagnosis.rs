@@ -19,8 +19,8 @@ pub(super) fn failure(call: &str, error: Win32Error) -> Reason {
 }
 
 pub(super) fn not_elevated() -> Reason {
-    let text = "Windows gives hardware counters and context switches only through ETW, which needs an \
-                elevated process that holds SeSystemProfilePrivilege";
+    let text = "Windows gives hardware counters, context switches and samples only through ETW, which needs \
+                an elevated process that holds SeSystemProfilePrivilege";
     Reason::new(Cause::NotPermitted, text).with_remedy(ELEVATE)
 }
 

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
-use crate::{ProcessId, ThreadId};
+use super::etw::abi::header_flag;
+use crate::{CpuId, ProcessId, ThreadId};
 
 pub(crate) type Outcome<T> = Result<T, Win32Error>;
 
@@ -91,7 +92,32 @@ pub(crate) trait WindowsSys: Clone + Sync {
     fn set_counters(&self, logger: LoggerHandle, sources: &[SourceId]) -> Outcome<()>;
     /// Names the kernel event whose records carry the counters.
     fn attach_counters(&self, logger: LoggerHandle, provider: u128, opcode: u8) -> Outcome<()>;
+    /// Names all the kernel events that are followed by a stack.
+    fn attach_stacks(&self, logger: LoggerHandle, events: &[(u128, u8)]) -> Outcome<()>;
     fn consume(&self, name: &str, sink: Arc<dyn RecordSink>) -> Outcome<Self::Consumer>;
+
+    /// `PERFINFO_GROUPMASK`: the enable flags, and more that have no flag.
+    #[cfg(feature = "sampling")]
+    fn group_masks(&self, logger: LoggerHandle) -> Outcome<[u32; 8]>;
+    #[cfg(feature = "sampling")]
+    fn set_group_masks(&self, logger: LoggerHandle, masks: [u32; 8]) -> Outcome<()>;
+    /// Events between samples; for the timer, steps of 100 ns.
+    #[cfg(feature = "sampling")]
+    fn interval(&self, source: SourceId) -> Outcome<u32>;
+    /// Holds machine-wide, and outlives the process.
+    #[cfg(feature = "sampling")]
+    fn set_interval(&self, source: SourceId, interval: u32) -> Outcome<()>;
+    /// Names the interval that the source gets if Ctrl-C ends the process, or none.
+    #[cfg(feature = "sampling")]
+    fn set_interval_on_interrupt(&self, source: SourceId, interval: Option<u32>);
+    /// Replaces the machine's list of counters that cause samples, which cannot be read.
+    #[cfg(feature = "sampling")]
+    fn set_sampled_counters(&self, sources: &[SourceId]) -> Outcome<()>;
+    /// `QueryDosDeviceW`: the NT name of a drive such as `C:`.
+    #[cfg(feature = "sampling")]
+    fn device_of(&self, drive: &str) -> Outcome<String>;
+    #[cfg(feature = "sampling")]
+    fn windows_directory(&self) -> Outcome<String>;
 }
 
 /// Called on the consumer's thread.
@@ -99,14 +125,18 @@ pub(crate) trait RecordSink: Send + Sync {
     /// Comes before any record.
     fn begin(&self, consumer: ThreadId);
     fn take(&self, record: &Record<'_>);
+    /// Comes after the last record, when the logger has stopped or the trace was closed.
+    fn end(&self) {}
 }
 
-/// The parts of an `EVENT_RECORD` that counting needs. The header's process and thread ids are left
+/// The parts of an `EVENT_RECORD` that cyclometer needs. The header's process and thread ids are left
 /// out: for kernel events they are not the subject's.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Record<'a> {
     pub(crate) provider: u128,
     pub(crate) opcode: u8,
+    #[cfg_attr(not(feature = "sampling"), allow(dead_code))]
+    pub(crate) version: u8,
     pub(crate) flags: u16,
     /// Both bytes of `ETW_BUFFER_CONTEXT`'s union; `flags` says whether the second belongs to it.
     pub(crate) processor: u16,
@@ -114,6 +144,17 @@ pub(crate) struct Record<'a> {
     pub(crate) payload: &'a [u8],
     /// The extended item of type `EVENT_HEADER_EXT_TYPE_PMC_COUNTERS`; empty if there is none.
     pub(crate) counters: &'a [u8],
+}
+
+impl Record<'_> {
+    pub(super) fn cpu(&self) -> CpuId {
+        let has_index = self.flags & header_flag::PROCESSOR_INDEX != 0;
+        CpuId(if has_index { self.processor } else { self.processor & 0xff }.into())
+    }
+
+    pub(super) fn pointer_size(&self) -> usize {
+        if self.flags & header_flag::POINTERS_OF_32_BITS != 0 { 4 } else { 8 }
+    }
 }
 
 #[derive(Clone, Debug, Default)]

@@ -3,7 +3,7 @@
 //!
 //! An event is [resolved](resolve) to a [figure](figures) of the [accounting], or to a profile
 //! [source](sources) that is [packed](packing) into a pass and read from a [trace](etw). A command
-//! runs as a [tree] in a job object.
+//! runs as a [tree] in a job object. Sampling has a logger of its own.
 
 mod accounting;
 mod bytes;
@@ -15,6 +15,8 @@ mod packing;
 mod plan;
 mod processors;
 mod resolve;
+#[cfg(feature = "sampling")]
+mod sampling;
 mod session;
 #[cfg(test)]
 mod sim;
@@ -34,6 +36,8 @@ pub(crate) use kernel::{
 };
 
 use crate::backend::{Backend, Selection};
+#[cfg(feature = "sampling")]
+use crate::sampling::{Failure, Sampler, Subject};
 use crate::{Error, Host, Request, Survey};
 
 #[derive(Default)]
@@ -65,5 +69,17 @@ impl<S: WindowsSys> Backend for Windows<S> {
 
     fn dump(&self) -> String {
         survey::dump(self)
+    }
+
+    #[cfg(feature = "sampling")]
+    fn sample(
+        &self,
+        request: &crate::sampling::Request,
+        subject: Subject,
+    ) -> Result<Box<dyn Sampler>, Failure>
+    where
+        Self: 'static,
+    {
+        Ok(Box::new(sampling::Capture::start(&self.0, request, subject)?))
     }
 }

@@ -49,7 +49,7 @@ impl Plan {
     }
 }
 
-fn check_cpus(sys: &impl WindowsSys, cpus: &CpuSet) -> Result<(), Error> {
+pub(super) fn check_cpus(sys: &impl WindowsSys, cpus: &CpuSet) -> Result<(), Error> {
     let processors = processors::list(sys).map_err(|error| error.during("list the processors"))?;
     let online: CpuSet = processors.iter().map(|processor| processor.id).collect();
     match cpus.iter().find(|cpu| !online.contains(*cpu)) {

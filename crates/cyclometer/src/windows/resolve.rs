@@ -122,7 +122,7 @@ pub(super) fn last_level_source(event: &Event) -> Option<&'static str> {
 }
 
 /// A count of everything must not stand in for a narrower one.
-fn check_modifiers(event: &Event) -> Result<(), Reason> {
+pub(super) fn check_modifiers(event: &Event) -> Result<(), Reason> {
     use Portable::*;
     let has_modes = !matches!(
         event.portable(),

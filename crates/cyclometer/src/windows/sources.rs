@@ -1,6 +1,8 @@
 //! Profile sources: Windows's names for hardware events. Their ids vary by CPU and build, so only the
 //! names are known in advance.
 
+use std::ops::RangeInclusive;
+
 use super::bytes::{u16_at, u32_at};
 use super::etw::abi::source_record as layout;
 use super::etw::{Logger, ProfilePrivilege};
@@ -29,6 +31,8 @@ pub(super) const TIMERS: [&str; 2] = ["Timer", "TimerFixed"];
 pub(super) struct Source {
     pub(super) id: SourceId,
     pub(super) name: String,
+    /// The events between samples that it allows.
+    pub(super) intervals: RangeInclusive<u32>,
 }
 
 pub(super) fn names_for(event: Portable) -> &'static [&'static str] {
@@ -82,7 +86,9 @@ pub(super) fn parse(mut buffer: &[u8]) -> Vec<Source> {
         let units = (layout::NAME..).step_by(2).map_while(|offset| u16_at(entry, offset));
         let name: Vec<u16> = units.take_while(|&unit| unit != 0).collect();
         if !name.is_empty() {
-            sources.push(Source { id: SourceId(id), name: String::from_utf16_lossy(&name) });
+            let limit = |offset| u32_at(entry, offset).unwrap_or(0);
+            let intervals = limit(layout::SHORTEST_INTERVAL)..=limit(layout::LONGEST_INTERVAL);
+            sources.push(Source { id: SourceId(id), name: String::from_utf16_lossy(&name), intervals });
         }
         buffer = rest;
     }

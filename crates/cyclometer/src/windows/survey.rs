@@ -12,12 +12,14 @@ use crate::{
 
 const ACCOUNTED_EVENTS: &str = "task-clock,cycle-time,context-switches,page-faults,peak-memory,read-bytes";
 
-const FACILITIES: [Facility; 5] = [
+const FACILITIES: [Facility; 7] = [
     Facility { name: "thread and process times, peak memory", verification: Verification::Emulation },
     Facility { name: "job objects, to hold a command", verification: Verification::Emulation },
     Facility { name: "cycle time, faults, I/O and job totals", verification: Verification::Simulation },
     Facility { name: "thread profiling", verification: Verification::Simulation },
     Facility { name: "ETW counters on context switches", verification: Verification::Simulation },
+    Facility { name: "ETW sampling", verification: Verification::Simulation },
+    Facility { name: "decoding timer samples, stacks and images", verification: Verification::Recordings },
 ];
 
 struct Probes {
@@ -25,6 +27,7 @@ struct Probes {
     instructions: Result<(), Reason>,
     /// Context switches on all CPUs, which need a logger and no PMU.
     tracing: Result<(), Reason>,
+    sampling: Result<(), Reason>,
     sources: Result<Vec<sources::Source>, Reason>,
 }
 
@@ -62,6 +65,7 @@ impl Probes {
             accounted: measure(backend, ACCOUNTED_EVENTS, Target::Thread),
             instructions: counts(backend, "instructions", Target::Thread),
             tracing: counts(backend, "context-switches", Target::AllCpus),
+            sampling: Logger::try_sampling(&backend.0),
             sources: sources::list(&backend.0),
         }
     }
@@ -88,15 +92,15 @@ impl Probes {
                 "Windows reports counters only in trace records",
                 "use cycle-time for windows too short for a trace",
             )),
-            Feature::IpSampling => Err(not_built("sampling is not built yet", "wpr -start CPU")),
+            Feature::IpSampling => self.sampling.clone().map(|()| match self.sources.clone() {
+                Ok(_) => Status::Yes,
+                Err(reason) => Status::Limited(reason.preceded_by("the timer only")),
+            }),
             Feature::PreciseMemory => Err(absent(
                 "Windows has no public interface for sampling data addresses",
                 "use Intel VTune or AMD uProf, which bring their own drivers",
             )),
-            Feature::Symbolization => Err(not_built(
-                "symbolization is not built yet",
-                "open a wpr recording in Windows Performance Analyzer",
-            )),
+            Feature::Symbolization => Ok(Status::Yes),
             Feature::EventTracing => self.tracing.clone().map(|()| {
                 let text = "context switches can be counted; recording kernel events is not built yet";
                 Status::Limited(not_built(text, "wpr -start GeneralProfile"))

@@ -33,6 +33,7 @@ macro_rules! equal {
 equal! {
     abi::PROCESS_PROVIDER => guid_number(ProcessGuid),
     abi::THREAD_PROVIDER => guid_number(ThreadGuid),
+    abi::PERF_INFO_PROVIDER => guid_number(PerfInfoGuid),
     opcode::START as u32 => EVENT_TRACE_TYPE_START,
     opcode::RUNDOWN as u32 => EVENT_TRACE_TYPE_DC_START,
     header_flag::POINTERS_OF_32_BITS as u32 => EVENT_HEADER_FLAG_32_BIT_HEADER,
@@ -42,6 +43,7 @@ equal! {
     enable::PROCESSES => EVENT_TRACE_FLAG_PROCESS,
     enable::THREADS => EVENT_TRACE_FLAG_THREAD,
     enable::SWITCHES => EVENT_TRACE_FLAG_CSWITCH,
+    enable::TIMER_SAMPLES => EVENT_TRACE_FLAG_PROFILE,
     enable::NO_SYSTEM_CONFIGURATION => EVENT_TRACE_FLAG_NO_SYSCONFIG,
     Priority::TIME_CRITICAL.0 => THREAD_PRIORITY_TIME_CRITICAL,
 
@@ -59,12 +61,23 @@ equal! {
     Win32Error::WMI_ALREADY_ENABLED.0 => ERROR_WMI_ALREADY_ENABLED,
 }
 
+#[cfg(feature = "sampling")]
+equal! {
+    abi::sampling::IMAGE_PROVIDER => guid_number(ImageLoadGuid),
+    abi::sampling::END as u32 => EVENT_TRACE_TYPE_END,
+    abi::sampling::LOAD as u32 => EVENT_TRACE_TYPE_LOAD,
+    abi::sampling::ENABLE_IMAGES => EVENT_TRACE_FLAG_IMAGE_LOAD,
+    size_of::<TRACE_PROFILE_INTERVAL>() => 8,
+}
+
 const CORE: usize = offset_of!(SYSTEM_LOGICAL_PROCESSOR_INFORMATION_EX, Anonymous);
 
 // Buffers that are decoded as bytes.
 equal! {
     source_record::NEXT => offset_of!(PROFILE_SOURCE_INFO, NextEntryOffset),
     source_record::SOURCE => offset_of!(PROFILE_SOURCE_INFO, Source),
+    source_record::SHORTEST_INTERVAL => offset_of!(PROFILE_SOURCE_INFO, MinInterval),
+    source_record::LONGEST_INTERVAL => offset_of!(PROFILE_SOURCE_INFO, MaxInterval),
     source_record::NAME => offset_of!(PROFILE_SOURCE_INFO, Description),
     core_record::SIZE => offset_of!(SYSTEM_LOGICAL_PROCESSOR_INFORMATION_EX, Size),
     core_record::EFFICIENCY_CLASS => CORE + offset_of!(PROCESSOR_RELATIONSHIP, EfficiencyClass),
@@ -96,6 +109,7 @@ equal! {
     offset_of!(EVENT_RECORD, EventHeader.Flags) => 4,
     offset_of!(EVENT_RECORD, EventHeader.TimeStamp) => 16,
     offset_of!(EVENT_RECORD, EventHeader.ProviderId) => 24,
+    offset_of!(EVENT_RECORD, EventHeader.EventDescriptor.Version) => 42,
     offset_of!(EVENT_RECORD, EventHeader.EventDescriptor.Opcode) => 45,
     offset_of!(EVENT_RECORD, BufferContext) => 80,
     offset_of!(EVENT_RECORD, ExtendedDataCount) => 84,

@@ -6,6 +6,8 @@ mod layout;
 mod machine;
 mod process;
 mod profiling;
+#[cfg(feature = "sampling")]
+mod sampling;
 #[cfg(test)]
 mod tests;
 mod tracing;
@@ -109,7 +111,22 @@ impl WindowsSys for Kernel {
             fn control_logger(name: &str, control: Control) -> Outcome<LoggerState>;
             fn set_counters(logger: LoggerHandle, sources: &[SourceId]) -> Outcome<()>;
             fn attach_counters(logger: LoggerHandle, provider: u128, opcode: u8) -> Outcome<()>;
+            fn attach_stacks(logger: LoggerHandle, events: &[(u128, u8)]) -> Outcome<()>;
             fn consume(name: &str, sink: Arc<dyn RecordSink>) -> Outcome<Self::Consumer>;
+        }
+    }
+
+    #[cfg(feature = "sampling")]
+    forward! {
+        sampling {
+            fn group_masks(logger: LoggerHandle) -> Outcome<[u32; 8]>;
+            fn set_group_masks(logger: LoggerHandle, masks: [u32; 8]) -> Outcome<()>;
+            fn interval(source: SourceId) -> Outcome<u32>;
+            fn set_interval(source: SourceId, interval: u32) -> Outcome<()>;
+            fn set_interval_on_interrupt(source: SourceId, interval: Option<u32>) -> ();
+            fn set_sampled_counters(sources: &[SourceId]) -> Outcome<()>;
+            fn device_of(drive: &str) -> Outcome<String>;
+            fn windows_directory() -> Outcome<String>;
         }
     }
 }

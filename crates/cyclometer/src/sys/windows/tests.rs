@@ -85,3 +85,13 @@ fn a_thread_gets_back_the_affinity_and_priority_that_it_set() {
     machine::on_new_thread(&mut work).unwrap();
     assert!(worker.is_some_and(|worker| worker != caller));
 }
+
+#[test]
+#[cfg(feature = "sampling")]
+fn the_drive_of_windows_has_a_device() {
+    let directory = super::sampling::windows_directory().unwrap();
+    assert!(std::path::Path::new(&directory).join("System32").is_dir(), "{directory:?}");
+    let device = super::sampling::device_of(&directory[..2]).unwrap();
+    assert!(device.starts_with(r"\Device\") && !device.contains('\0'), "{device:?}");
+    assert!(super::sampling::device_of("no such drive").is_err());
+}

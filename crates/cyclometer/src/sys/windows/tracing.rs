@@ -62,7 +62,7 @@ pub(super) fn claim(name: &str) -> Outcome<OwnedHandle> {
     if last_error() == Win32Error::ALREADY_EXISTS { Err(Win32Error::ALREADY_EXISTS) } else { Ok(event) }
 }
 
-fn query_function() -> Outcome<TraceQueryInformation> {
+pub(super) fn query_function() -> Outcome<TraceQueryInformation> {
     // SAFETY: `windows-sys` names the function's pointer type after the function.
     unsafe { export("advapi32.dll", c"TraceQueryInformation") }
 }
@@ -114,14 +114,19 @@ unsafe extern "system" fn stop_loggers(_event: u32) -> BOOL {
     for name in running().drain(..) {
         let _ = send_control(&name, EVENT_TRACE_CONTROL_STOP);
     }
+    #[cfg(feature = "sampling")]
+    super::sampling::restore_intervals();
     0
 }
 
-pub(super) fn start_logger(name: &str, settings: &LoggerSettings) -> Outcome<LoggerHandle> {
+pub(super) fn watch_for_interrupt() {
     static HANDLER: Once = Once::new();
     // SAFETY: the handler has the required type, and lives as long as the program.
     HANDLER.call_once(|| _ = unsafe { SetConsoleCtrlHandler(Some(stop_loggers), 1) });
+}
 
+pub(super) fn start_logger(name: &str, settings: &LoggerSettings) -> Outcome<LoggerHandle> {
+    watch_for_interrupt();
     let mut block = PropertiesBlock::new();
     let properties = &mut block.properties;
     properties.Wnode.ClientContext = settings.clock;
@@ -167,7 +172,7 @@ pub(super) fn control_logger(name: &str, control: Control) -> Outcome<LoggerStat
     })
 }
 
-fn set_list<T>(logger: LoggerHandle, class: TRACE_QUERY_INFO_CLASS, list: &[T]) -> Outcome<()> {
+pub(super) fn set_list<T>(logger: LoggerHandle, class: TRACE_QUERY_INFO_CLASS, list: &[T]) -> Outcome<()> {
     let handle = CONTROLTRACE_HANDLE { Value: logger.0 };
     // SAFETY: the length is that of the list, which is only read.
     no_error(unsafe { TraceSetInformation(handle, class, list.as_ptr().cast(), size_of_val(list) as u32) })
@@ -178,8 +183,15 @@ pub(super) fn set_counters(logger: LoggerHandle, sources: &[SourceId]) -> Outcom
 }
 
 pub(super) fn attach_counters(logger: LoggerHandle, provider: u128, opcode: u8) -> Outcome<()> {
-    let event = CLASSIC_EVENT_ID { EventGuid: GUID::from_u128(provider), Type: opcode, Reserved: [0; 7] };
-    set_list(logger, TracePmcEventListInfo, &[event])
+    set_list(logger, TracePmcEventListInfo, &[classic_event((provider, opcode))])
+}
+
+pub(super) fn attach_stacks(logger: LoggerHandle, events: &[(u128, u8)]) -> Outcome<()> {
+    set_list(logger, TraceStackTracingInfo, &events.iter().copied().map(classic_event).collect::<Vec<_>>())
+}
+
+fn classic_event((provider, opcode): (u128, u8)) -> CLASSIC_EVENT_ID {
+    CLASSIC_EVENT_ID { EventGuid: GUID::from_u128(provider), Type: opcode, Reserved: [0; 7] }
 }
 
 pub(crate) struct Consumer {
@@ -214,6 +226,7 @@ pub(super) fn consume(name: &str, sink: Arc<dyn RecordSink>) -> Outcome<Consumer
         let _ = started.send(());
         // SAFETY: the pointer is to one handle. A failure shows as records that never come.
         unsafe { ProcessTrace(&trace, 1, null(), null()) };
+        sink.end();
     });
     consumer.thread = Some(thread.map_err(from_io)?);
     let _ = has_started.recv();
@@ -251,6 +264,7 @@ pub(super) unsafe extern "system" fn deliver(record: *mut EVENT_RECORD) {
         let plain = Record {
             provider: guid_number(record.EventHeader.ProviderId),
             opcode: record.EventHeader.EventDescriptor.Opcode,
+            version: record.EventHeader.EventDescriptor.Version,
             flags: record.EventHeader.Flags,
             processor: record.BufferContext.Anonymous.ProcessorIndex,
             time: Timestamp(record.EventHeader.TimeStamp as u64),

@@ -3,15 +3,17 @@
 
 pub(crate) const PROCESS_PROVIDER: u128 = 0x3d6fa8d0_fe05_11d0_9dda_00c04fd7ba7c;
 pub(crate) const THREAD_PROVIDER: u128 = 0x3d6fa8d1_fe05_11d0_9dda_00c04fd7ba7c;
+pub(crate) const PERF_INFO_PROVIDER: u128 = 0xce1dbfb4_137e_4da6_87b0_3f59aa102cbc;
 /// The MOF class `Lost_Event`.
 pub(crate) const LOSS_PROVIDER: u128 = 0x6a399ae0_4bc6_4de9_870b_3657f8947e7e;
 
-/// Event types of the MOF classes `Process_TypeGroup1`, `Thread_TypeGroup1` and `CSwitch`.
+/// Event types of the MOF classes `Process_TypeGroup1`, `Thread_TypeGroup1`, `CSwitch` and `SampledProfile`.
 pub(crate) mod opcode {
     pub(crate) const START: u8 = 1;
     /// One for each process and thread that exists when the logger starts.
     pub(crate) const RUNDOWN: u8 = 3;
     pub(crate) const SWITCH: u8 = 36;
+    pub(crate) const TIMER_SAMPLE: u8 = 46;
 }
 
 /// `EVENT_HEADER.Flags`
@@ -31,7 +33,29 @@ pub(crate) mod enable {
     pub(crate) const PROCESSES: u32 = 1;
     pub(crate) const THREADS: u32 = 2;
     pub(crate) const SWITCHES: u32 = 0x10;
+    pub(crate) const TIMER_SAMPLES: u32 = 0x0100_0000;
     pub(crate) const NO_SYSTEM_CONFIGURATION: u32 = 0x1000_0000;
+}
+
+#[cfg(feature = "sampling")]
+pub(crate) mod sampling {
+    pub(crate) const IMAGE_PROVIDER: u128 = 0x2cb15d1d_5fc1_11d2_abe1_00a0c911f518;
+    pub(crate) const STACK_PROVIDER: u128 = 0xdef2fe46_7bd6_4b80_bd94_f57fe20d0ce3;
+    /// Of the events that merging adds to a file.
+    pub(crate) const CONFIGURATION_PROVIDER: u128 = 0x9b79ee91_b5fd_41c0_a243_4248e266e9d0;
+
+    pub(crate) const END: u8 = 2;
+    pub(crate) const LOAD: u8 = 10;
+    pub(crate) const STACK: u8 = 32;
+    pub(crate) const VOLUME_MAPPING: u8 = 35;
+    pub(crate) const COUNTER_SAMPLE: u8 = 47;
+    pub(crate) const THREAD_NAME: u8 = 72;
+    pub(crate) const SET_INTERVAL: u8 = 72;
+    pub(crate) const COLLECTION_START: u8 = 73;
+
+    pub(crate) const ENABLE_IMAGES: u32 = 4;
+    /// `PERF_PMC_PROFILE` of `ntwmi.h`, as a group mask's index and bit. It has no enable flag.
+    pub(crate) const ENABLE_COUNTER_SAMPLES: (usize, u32) = (1, 0x400);
 }
 
 /// The value of `WNODE_HEADER.ClientContext` that stamps records with `QueryPerformanceCounter`.
@@ -50,6 +74,8 @@ pub(crate) mod switch_record {
 pub(crate) mod source_record {
     pub(crate) const NEXT: usize = 0;
     pub(crate) const SOURCE: usize = 4;
+    pub(crate) const SHORTEST_INTERVAL: usize = 8;
+    pub(crate) const LONGEST_INTERVAL: usize = 12;
     pub(crate) const NAME: usize = 24;
 }
 

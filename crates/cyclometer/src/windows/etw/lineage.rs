@@ -16,7 +16,7 @@ pub(in crate::windows) enum Subject {
     Cpus(Option<CpuSet>),
 }
 
-pub(super) struct Lineage {
+pub(in crate::windows) struct Lineage {
     pub(super) subject: Subject,
     processes: BTreeSet<ProcessId>,
     threads: BTreeSet<ThreadId>,
@@ -26,21 +26,21 @@ pub(super) struct Lineage {
 }
 
 impl Lineage {
-    pub(super) fn new(subject: Subject) -> Self {
+    pub(in crate::windows) fn new(subject: Subject) -> Self {
         let processes = if let Subject::Process(id) = subject { [id].into() } else { BTreeSet::new() };
         Self { subject, processes, threads: BTreeSet::new(), awaited: None, has_had_threads: false }
     }
 
-    pub(super) fn await_command(&mut self, id: ProcessId, born_after: Timestamp) {
+    pub(in crate::windows) fn await_command(&mut self, id: ProcessId, born_after: Timestamp) {
         self.awaited = Some((id, born_after));
     }
 
-    pub(super) fn depends_on_births(&self) -> bool {
+    pub(in crate::windows) fn depends_on_births(&self) -> bool {
         matches!(self.subject, Subject::Process(_) | Subject::Command)
     }
 
     /// Without this, a total of 0 would only mean that the subject was never recognised.
-    pub(super) fn has_found_subject(&self) -> bool {
+    pub(in crate::windows) fn has_found_subject(&self) -> bool {
         self.has_had_threads || !self.depends_on_births()
     }
 
@@ -65,7 +65,20 @@ impl Lineage {
         }
     }
 
-    pub(super) fn covers(&self, cpu: CpuId, thread: ThreadId) -> bool {
+    /// Applies the record, if it is of a birth.
+    #[cfg(feature = "sampling")]
+    pub(in crate::windows) fn follow(&mut self, record: &crate::windows::Record<'_>) {
+        if let Some(super::record::Happening::Birth(birth)) = super::record::decode(record, 0) {
+            self.apply(birth, record.time);
+        }
+    }
+
+    #[cfg(feature = "sampling")]
+    pub(in crate::windows) fn covers_process(&self, id: ProcessId) -> bool {
+        !self.depends_on_births() || self.processes.contains(&id)
+    }
+
+    pub(in crate::windows) fn covers(&self, cpu: CpuId, thread: ThreadId) -> bool {
         match &self.subject {
             Subject::Thread(own) => thread == *own,
             Subject::Process(_) | Subject::Command => self.threads.contains(&thread),

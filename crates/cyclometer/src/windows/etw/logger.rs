@@ -34,6 +34,19 @@ const SILENT: LoggerSettings = LoggerSettings {
     flush_seconds: 1,
 };
 
+impl LoggerSettings {
+    /// With buffers for a steady stream of records.
+    pub(in crate::windows) fn roomy(enable_flags: u32, cpu_count: usize) -> Self {
+        Self {
+            enable_flags: SILENT.enable_flags | enable_flags,
+            buffer_kibibytes: 128,
+            fewest_buffers: 4 * cpu_count as u32 + 16,
+            most_buffers: 16 * cpu_count as u32 + 256,
+            ..SILENT
+        }
+    }
+}
+
 /// SeSystemProfilePrivilege, enabled until this is dropped.
 pub(in crate::windows) struct ProfilePrivilege<'a, S: WindowsSys> {
     sys: &'a S,
@@ -64,14 +77,25 @@ impl<S: WindowsSys> Drop for ProfilePrivilege<'_, S> {
 
 pub(in crate::windows) struct Logger<S: WindowsSys> {
     sys: S,
-    pub(super) name: &'static str,
+    pub(in crate::windows) name: &'static str,
     _claim: S::Claim,
 }
 
 impl<S: WindowsSys> Logger<S> {
     /// Whether a logger starts, and takes these sources together.
     pub(in crate::windows) fn try_out(sys: &S, sources: &[SourceId]) -> Result<(), Reason> {
-        Self::start(sys, &SILENT, sources).map(drop)
+        Self::start(sys, &SILENT, |handle| program(sys, handle, sources)).map(drop)
+    }
+
+    /// Whether a logger takes the timer's samples, with stacks.
+    pub(in crate::windows) fn try_sampling(sys: &S) -> Result<(), Reason> {
+        let settings = LoggerSettings { enable_flags: SILENT.enable_flags | enable::TIMER_SAMPLES, ..SILENT };
+        let events = [(abi::PERF_INFO_PROVIDER, opcode::TIMER_SAMPLE)];
+        Self::start(sys, &settings, |handle| {
+            sys.attach_stacks(handle, &events)
+                .map_err(|error| diagnosis::failure("TraceSetInformation", error))
+        })
+        .map(drop)
     }
 
     /// Logs every switch with the counters of `sources`, and births if asked to.
@@ -82,17 +106,16 @@ impl<S: WindowsSys> Logger<S> {
         cpu_count: usize,
     ) -> Result<Self, Reason> {
         let births = if births { enable::PROCESSES | enable::THREADS } else { 0 };
-        let settings = LoggerSettings {
-            enable_flags: SILENT.enable_flags | enable::SWITCHES | births,
-            buffer_kibibytes: 128,
-            fewest_buffers: 4 * cpu_count as u32 + 16,
-            most_buffers: 16 * cpu_count as u32 + 256,
-            ..SILENT
-        };
-        Self::start(sys, &settings, sources)
+        let settings = LoggerSettings::roomy(enable::SWITCHES | births, cpu_count);
+        Self::start(sys, &settings, |handle| program(sys, handle, sources))
     }
 
-    fn start(sys: &S, settings: &LoggerSettings, sources: &[SourceId]) -> Result<Self, Reason> {
+    /// `configure` runs with the privilege.
+    pub(in crate::windows) fn start(
+        sys: &S,
+        settings: &LoggerSettings,
+        configure: impl FnOnce(LoggerHandle) -> Result<(), Reason>,
+    ) -> Result<Self, Reason> {
         let _privilege = ProfilePrivilege::enable(sys)?;
         let (name, claim) = claim_name(sys).ok_or_else(no_logger_free)?;
         let handle = sys.start_logger(name, settings).map_err(|error| match error {
@@ -110,22 +133,11 @@ impl<S: WindowsSys> Logger<S> {
             let text = "this system has no ETW: StartTraceW reports success, yet starts no logger";
             return Err(Reason::new(Cause::NotSupported, text).with_remedy(USE_WINDOWS));
         }
-        logger.program(handle, sources)?;
+        configure(handle)?;
         Ok(logger)
     }
 
-    /// Each list can be set once for a logger, the counters first (`evntrace.h`).
-    fn program(&self, handle: LoggerHandle, sources: &[SourceId]) -> Result<(), Reason> {
-        if sources.is_empty() {
-            return Ok(());
-        }
-        self.sys.set_counters(handle, sources).map_err(diagnosis::counters_refused)?;
-        self.sys
-            .attach_counters(handle, abi::THREAD_PROVIDER, opcode::SWITCH)
-            .map_err(diagnosis::counters_refused)
-    }
-
-    pub(super) fn control(&self, control: Control) -> Result<LoggerState, Reason> {
+    pub(in crate::windows) fn control(&self, control: Control) -> Result<LoggerState, Reason> {
         self.sys.control_logger(self.name, control).map_err(|error| match error {
             Win32Error::WMI_INSTANCE_NOT_FOUND => {
                 Reason::new(Cause::NotCounted, "the logger was stopped, by Ctrl-C or by another program")
@@ -139,6 +151,15 @@ impl<S: WindowsSys> Drop for Logger<S> {
     fn drop(&mut self) {
         stop(&self.sys, self.name);
     }
+}
+
+/// Each list can be set once for a logger, the counters first (`evntrace.h`).
+fn program(sys: &impl WindowsSys, handle: LoggerHandle, sources: &[SourceId]) -> Result<(), Reason> {
+    if sources.is_empty() {
+        return Ok(());
+    }
+    sys.set_counters(handle, sources).map_err(diagnosis::counters_refused)?;
+    sys.attach_counters(handle, abi::THREAD_PROVIDER, opcode::SWITCH).map_err(diagnosis::counters_refused)
 }
 
 fn stop(sys: &impl WindowsSys, name: &str) {

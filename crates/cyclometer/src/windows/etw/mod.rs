@@ -17,6 +17,8 @@ mod totals;
 mod trace;
 
 pub(super) use epochs::Cut;
+#[cfg(feature = "sampling")]
+pub(super) use lineage::Lineage;
 pub(super) use lineage::Subject;
 pub(super) use logger::{Logger, ProfilePrivilege};
 pub(super) use totals::{Column, Switches, Totals};

@@ -1,7 +1,7 @@
 //! Decodes the kernel records that counting needs. Payloads grow with each Windows release, so any
 //! length beyond the fields that are read is accepted.
 
-use super::abi::{self, header_flag, opcode, switch_record};
+use super::abi::{self, opcode, switch_record};
 use super::stints::IDLE;
 use super::{Counts, MOST_SOURCES};
 use crate::windows::bytes::{u32_at, u64_at};
@@ -41,11 +41,10 @@ pub(super) fn decode(record: &Record<'_>, source_count: usize) -> Option<Happeni
     let thread = |offset| u32_at(record.payload, offset).map(|id| ThreadId(id.into()));
     Some(match (record.provider, record.opcode) {
         (abi::THREAD_PROVIDER, opcode::SWITCH) => {
-            let has_index = record.flags & header_flag::PROCESSOR_INDEX != 0;
             let state = *record.payload.get(switch_record::OLD_STATE)?;
             let outgoing = thread(switch_record::OLD_THREAD)?;
             Happening::Switch(Switch {
-                cpu: CpuId(if has_index { record.processor } else { record.processor & 0xff }.into()),
+                cpu: record.cpu(),
                 time: record.time,
                 outgoing,
                 incoming: thread(switch_record::NEW_THREAD)?,
@@ -59,7 +58,7 @@ pub(super) fn decode(record: &Record<'_>, source_count: usize) -> Option<Happeni
         }
         (abi::PROCESS_PROVIDER, opcode::START) => {
             // The ids follow `UniqueProcessKey`, a kernel pointer.
-            let key = if record.flags & header_flag::POINTERS_OF_32_BITS != 0 { 4 } else { 8 };
+            let key = record.pointer_size();
             Happening::Birth(Birth::Process { id: process(key)?, parent: process(key + 4)? })
         }
         (abi::LOSS_PROVIDER, _) => Happening::Loss,

@@ -362,7 +362,55 @@ impl WindowsSys for Sim {
                 !kernel.loggers.contains_key(name),
                 "the logger is stopped before its consumer is joined"
             );
+            kernel.draining.remove(name);
             kernel.end_thread(*thread);
         }))
+    }
+
+    fn attach_stacks(&self, logger: LoggerHandle, events: &[(u128, u8)]) -> Outcome<()> {
+        self.windows_call(Win32Error::CALL_NOT_IMPLEMENTED)?.logger(logger)?.stack_events = events.to_vec();
+        Ok(())
+    }
+
+    #[cfg(feature = "sampling")]
+    fn group_masks(&self, logger: LoggerHandle) -> Outcome<[u32; 8]> {
+        Ok(self.windows_call(Win32Error::PROC_NOT_FOUND)?.logger(logger)?.masks)
+    }
+
+    #[cfg(feature = "sampling")]
+    fn set_group_masks(&self, logger: LoggerHandle, masks: [u32; 8]) -> Outcome<()> {
+        self.windows_call(Win32Error::CALL_NOT_IMPLEMENTED)?.set_group_masks(logger, masks)
+    }
+
+    #[cfg(feature = "sampling")]
+    fn interval(&self, source: SourceId) -> Outcome<u32> {
+        Ok(self.windows_call(Win32Error::PROC_NOT_FOUND)?.sampling.interval(source.0))
+    }
+
+    #[cfg(feature = "sampling")]
+    fn set_interval(&self, source: SourceId, interval: u32) -> Outcome<()> {
+        self.windows_call(Win32Error::CALL_NOT_IMPLEMENTED)?.set_interval(source.0, interval)
+    }
+
+    #[cfg(feature = "sampling")]
+    fn set_interval_on_interrupt(&self, source: SourceId, interval: Option<u32>) {
+        self.kernel().sampling.set_on_interrupt(source.0, interval);
+    }
+
+    #[cfg(feature = "sampling")]
+    fn set_sampled_counters(&self, sources: &[SourceId]) -> Outcome<()> {
+        self.windows_call(Win32Error::CALL_NOT_IMPLEMENTED)?.set_sampled_counters(sources)
+    }
+
+    #[cfg(feature = "sampling")]
+    fn device_of(&self, drive: &str) -> Outcome<String> {
+        const ERROR_FILE_NOT_FOUND: Win32Error = Win32Error(2);
+        drop(self.call()?);
+        (drive == "C:").then(|| r"\Device\HarddiskVolume3".to_owned()).ok_or(ERROR_FILE_NOT_FOUND)
+    }
+
+    #[cfg(feature = "sampling")]
+    fn windows_directory(&self) -> Outcome<String> {
+        self.call().map(|_| r"C:\Windows".to_owned())
     }
 }

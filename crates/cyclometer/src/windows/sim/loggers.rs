@@ -12,7 +12,7 @@ use crate::windows::{
 use crate::{ProcessId, ThreadId};
 
 const PROCESS: u128 = 0x3d6fa8d0_fe05_11d0_9dda_00c04fd7ba7c;
-const THREAD: u128 = 0x3d6fa8d1_fe05_11d0_9dda_00c04fd7ba7c;
+pub(super) const THREAD: u128 = 0x3d6fa8d1_fe05_11d0_9dda_00c04fd7ba7c;
 const LOSS: u128 = 0x6a399ae0_4bc6_4de9_870b_3657f8947e7e;
 const MOST_SYSTEM_LOGGERS: usize = 8;
 
@@ -40,7 +40,7 @@ pub(in crate::windows) fn weight(name: &str) -> u64 {
     }
 }
 
-struct Written {
+pub(super) struct Written {
     provider: u128,
     opcode: u8,
     cpu: usize,
@@ -52,7 +52,9 @@ struct Written {
 #[derive(Default)]
 pub(in crate::windows) struct Logger {
     handle: u64,
-    enable_flags: u32,
+    /// The first holds the enable flags.
+    pub(super) masks: [u32; 8],
+    pub(super) stack_events: Vec<(u128, u8)>,
     pub(in crate::windows) sources: Vec<&'static str>,
     has_counters_on_switches: bool,
     buffers: BTreeMap<usize, Vec<Written>>,
@@ -62,22 +64,33 @@ pub(in crate::windows) struct Logger {
 }
 
 impl Logger {
+    pub(super) fn write(&mut self, cpu: usize, time: u64, (provider, opcode): (u128, u8), payload: Vec<u8>) {
+        self.buffers.entry(cpu).or_default().push(Written {
+            provider,
+            opcode,
+            cpu,
+            time,
+            payload,
+            counters: vec![],
+        });
+    }
+
     fn flush(&mut self) {
         self.flushed.extend(std::mem::take(&mut self.buffers).into_values().rev());
     }
 }
 
 /// The fields, then filler: real payloads are longer than what the back end reads.
-fn payload(fields: &[u32], length: usize) -> Vec<u8> {
+pub(super) fn payload(fields: &[u32], length: usize) -> Vec<u8> {
     let mut bytes: Vec<u8> = fields.iter().flat_map(|field| field.to_le_bytes()).collect();
     bytes.resize(length, 0xee);
     bytes
 }
 
 impl Kernel {
-    fn log(&mut self, flag: u32, cpu: usize, (provider, opcode): (u128, u8), payload: &[u8]) {
+    pub(super) fn log(&mut self, flag: u32, cpu: usize, (provider, opcode): (u128, u8), payload: &[u8]) {
         self.time += 1;
-        for logger in self.loggers.values_mut().filter(|logger| logger.enable_flags & flag != 0) {
+        for logger in self.loggers.values_mut().filter(|logger| logger.masks[0] & flag != 0) {
             let carries = opcode == 36 && logger.has_counters_on_switches && !self.setup.omits_counters;
             let total = |name: &&str| {
                 if self.setup.dead.contains(name) { 0 } else { self.cpus[cpu].instructions * weight(name) }
@@ -113,10 +126,11 @@ impl Kernel {
         let mut bytes = payload(&[incoming.0 as u32, outgoing.0 as u32], 28);
         bytes[14] = if is_voluntary { 5 } else { 1 };
         self.log(0x10, cpu, (THREAD, 36), &bytes);
+        self.log_stack(cpu, (THREAD, 36), incoming);
     }
 
     pub(in crate::windows) fn log_loss(&mut self) {
-        self.log(0x10, 0, (LOSS, 33), &[]);
+        self.log(u32::MAX, 0, (LOSS, 33), &[]);
     }
 
     pub(in crate::windows) fn log_truncated_switch(&mut self) {
@@ -139,7 +153,7 @@ impl Kernel {
     }
 
     pub(super) fn deliver_one_buffer(&mut self) {
-        for logger in self.loggers.values_mut() {
+        for logger in self.loggers.values_mut().chain(self.draining.values_mut()) {
             let Some(sink) = &logger.sink else { continue };
             for written in logger.flushed.pop_front().unwrap_or_default() {
                 // Without the flag for an index, the second byte is padding that holds anything.
@@ -147,6 +161,7 @@ impl Kernel {
                 sink.take(&Record {
                     provider: written.provider,
                     opcode: written.opcode,
+                    version: 2,
                     flags,
                     processor: written.cpu as u16 | padding,
                     time: Timestamp(written.time),
@@ -155,6 +170,10 @@ impl Kernel {
                 });
             }
         }
+        self.draining.retain(|_, logger| {
+            let sink = logger.sink.take_if(|_| logger.flushed.is_empty());
+            sink.inspect(|sink| sink.end()).is_none()
+        });
     }
 
     pub(super) fn source_list(&self) -> Vec<u8> {
@@ -163,7 +182,8 @@ impl Kernel {
         for (index, (id, name)) in listed.iter().enumerate() {
             let length = (24 + 2 * name.len() + 2).next_multiple_of(8);
             let next = if index + 1 == listed.len() { 0 } else { length as u32 };
-            let mut entry = payload(&[next, *id, 4096, i32::MAX as u32, 0, 0], 24);
+            let (shortest, longest) = super::sampling::limits(*id);
+            let mut entry = payload(&[next, *id, shortest, longest, 0, 0], 24);
             entry.extend(name.encode_utf16().chain([0]).flat_map(u16::to_le_bytes));
             entry.resize(length, 0xee);
             buffer.extend(entry);
@@ -187,34 +207,41 @@ impl Kernel {
         }
         let mut logger = Logger {
             handle: self.fresh_id().into(),
-            enable_flags: settings.enable_flags,
+            masks: [settings.enable_flags, 0, 0, 0, 0, 0, 0, 0],
             ..Logger::default()
         };
         logger.state.buffers = settings.fewest_buffers.max(2);
         for (id, thread) in self.threads.iter().filter(|_| settings.enable_flags & 2 != 0) {
             let payload = payload(&[thread.process.0, id.0 as u32], 74);
-            let rundown =
-                Written { provider: THREAD, opcode: 3, cpu: 0, time: self.time, payload, counters: vec![] };
-            logger.buffers.entry(0).or_default().push(rundown);
+            logger.write(0, self.time, (THREAD, 3), payload);
         }
+        self.run_down_images(&mut logger);
         let handle = LoggerHandle(logger.handle);
         self.loggers.insert(name.to_owned(), logger);
         Ok(handle)
     }
 
-    pub(super) fn control_logger(&mut self, name: &str, control: Control) -> Outcome<LoggerState> {
+    pub(in crate::windows) fn control_logger(
+        &mut self,
+        name: &str,
+        control: Control,
+    ) -> Outcome<LoggerState> {
         let logger = self.loggers.get_mut(name).ok_or(Win32Error::WMI_INSTANCE_NOT_FOUND)?;
         let state = logger.state;
         match control {
             _ if !self.setup.is_elevated => return Err(Win32Error::ACCESS_DENIED),
             Control::Query => {}
             Control::Flush => logger.flush(),
-            Control::Stop => _ = self.loggers.remove(name),
+            Control::Stop => {
+                logger.flush();
+                self.draining
+                    .extend(self.loggers.remove_entry(name).filter(|(_, logger)| logger.sink.is_some()));
+            }
         }
         Ok(state)
     }
 
-    fn logger(&mut self, handle: LoggerHandle) -> Outcome<&mut Logger> {
+    pub(super) fn logger(&mut self, handle: LoggerHandle) -> Outcome<&mut Logger> {
         if !self.has_privilege_enabled {
             return Err(Win32Error::PRIVILEGE_NOT_HELD);
         }

@@ -5,12 +5,16 @@
 
 mod calls;
 mod loggers;
+#[cfg_attr(not(feature = "sampling"), allow(dead_code))]
+mod sampling;
 mod scheduler;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub(super) use loggers::{SOURCES, weight};
+#[cfg(feature = "sampling")]
+pub(super) use sampling::{KERNEL_BASE, code_of};
 pub(super) use scheduler::{CALLER, CYCLE_TIME_PER_INSTRUCTION, MOVE_COST, OWN_PROCESS, SLEEP_COST};
 
 use super::{Affinity, Outcome, Priority, Win32Error};
@@ -71,6 +75,9 @@ pub(super) struct Kernel {
     current: ThreadId,
     next_id: u32,
     pub(super) loggers: BTreeMap<String, loggers::Logger>,
+    /// Loggers that have stopped, and whose consumers have buffers left to read.
+    draining: BTreeMap<String, loggers::Logger>,
+    pub(super) sampling: sampling::Settings,
     pub(super) claims: BTreeSet<String>,
     pub(super) has_privilege_enabled: bool,
     handles: usize,
@@ -112,6 +119,7 @@ impl Sim {
             (kernel.has_privilege_enabled, "privilege"),
             (caller.affinity != kernel.whole_group(), "affinity"),
             (caller.priority != Priority(0), "priority"),
+            (!kernel.sampling.is_as_found(), "sampling intervals"),
             (caller.profilers > 0, "thread profiling"),
             (kernel.processes.values().any(|one| one.was_launched && !one.has_exited), "a process"),
         ];

@@ -80,6 +80,8 @@ impl Kernel {
             current: CALLER,
             next_id: 1_000,
             loggers: BTreeMap::new(),
+            draining: BTreeMap::new(),
+            sampling: Default::default(),
             claims: BTreeSet::new(),
             has_privilege_enabled: false,
             handles: 0,
@@ -120,6 +122,7 @@ impl Kernel {
             self.notify(JobNotice::Started(id));
         }
         self.log_process(id, parent);
+        self.log_image(id);
     }
 
     pub(in crate::windows) fn start_thread(&mut self, process: ProcessId) -> ThreadId {
@@ -213,6 +216,7 @@ impl Kernel {
             self.cpus[cpu].preempted = Some(self.cpus[cpu].running).filter(|running| *running != IDLE);
             self.switch(cpu, thread, false);
         }
+        self.take_samples(cpu, instructions);
         self.time += instructions;
         self.cpus[cpu].instructions += instructions;
         let thread = self.threads.get_mut(&thread).expect("it exists");

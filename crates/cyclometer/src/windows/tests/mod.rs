@@ -6,6 +6,8 @@ mod counting;
 mod failures;
 mod loggers;
 mod planning;
+#[cfg(feature = "sampling")]
+mod sampling;
 mod survey;
 mod switches;
 

@@ -34,6 +34,22 @@ fn each_machine_gets_its_own_causes_and_every_shortfall_a_remedy() {
 }
 
 #[test]
+fn sampling_needs_elevation_and_beyond_the_timer_a_pmu() {
+    let guest = Sim::new(Setup { has_pmu: false, ..Setup::default() });
+    for (sim, name, cause) in [
+        (usual(), "yes", None),
+        (guest, "limited", Some(Cause::NoHardware)),
+        (unelevated(), "no", Some(Cause::NotPermitted)),
+        (wine(), "no", Some(Cause::NotSupported)),
+    ] {
+        let survey = Windows(sim).survey();
+        let status = survey.status(Feature::IpSampling).unwrap();
+        assert_eq!((status.name(), status.reason().map(|why| why.cause())), (name, cause));
+        assert_eq!(survey.status(Feature::Symbolization).unwrap().name(), "yes");
+    }
+}
+
+#[test]
 fn the_host_and_the_dump_cover_every_processor_group() {
     let processors = (0..96).map(|cpu| (cpu / 48, 0)).collect();
     let backend = Windows(Sim::new(Setup { processors, ..Setup::default() }));
