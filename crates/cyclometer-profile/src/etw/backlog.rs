@@ -268,26 +268,30 @@ impl Observation {
             count: 1,
             weight: self.weight,
             stack,
-            completeness: self.completeness(user_space),
+            completeness: self.completeness(kernel_space, user_space),
         }
     }
 
-    /// Windows does not say why a walk ended. Like PerfView, this takes a caller in the loader as the root.
-    fn completeness(&self, space: Option<&Space>) -> Completeness {
+    /// Windows does not say why a walk ended. Like PerfView, this goes by the image of the outermost frame.
+    fn completeness(&self, kernel_space: Option<&Space>, user_space: Option<&Space>) -> Completeness {
         let (kernel, user) = (self.kernel.addresses(), self.user.addresses());
-        match (user, space.filter(|space| space.has_loader)) {
-            _ if kernel.len() + user.len() == 0 => Completeness::NotRecorded,
-            _ if kernel.len() >= DEPTH_LIMIT => Completeness::TooDeep,
-            ([], _) if self.has_user_side() => Completeness::Broken,
-            ([], _) => Completeness::Complete,
-            ([_, .., root], Some(space))
-                if space.occupant(*root) == Some(Occupant::Loader) && user.len() != DEPTH_LIMIT =>
-            {
-                Completeness::Complete
-            }
-            _ if kernel.len() + user.len() >= DEPTH_LIMIT => Completeness::TooDeep,
-            (_, Some(_)) => Completeness::Broken,
-            (_, None) => Completeness::Unknown,
+        let (outer, space) = if user.is_empty() { (kernel, kernel_space) } else { (user, user_space) };
+        let space = space.filter(|space| space.has_root);
+        let is_rooted = matches!(outer, [_, .., root] if space.and_then(|space| space.occupant(*root)) == Some(Occupant::Root));
+        if outer.is_empty() {
+            Completeness::NotRecorded
+        } else if kernel.len() >= DEPTH_LIMIT || user.len() == DEPTH_LIMIT {
+            Completeness::TooDeep
+        } else if user.is_empty() && self.has_user_side() {
+            Completeness::Broken
+        } else if is_rooted {
+            Completeness::Complete
+        } else if kernel.len() + user.len() >= DEPTH_LIMIT {
+            Completeness::TooDeep
+        } else if space.is_some() {
+            Completeness::Broken
+        } else {
+            Completeness::Unknown
         }
     }
 }

@@ -124,8 +124,8 @@ fn identify(path: &Path, image: &Image) -> Option<Identity> {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Occupant {
-    /// `ntdll.dll`, where every thread starts.
-    Loader,
+    /// The image in which threads start: `ntdll.dll`, or the kernel's own.
+    Root,
     Other,
     /// Unloaded, though its mapping lives on in the stream. A JIT may get the addresses next.
     Vacated,
@@ -135,15 +135,19 @@ pub(super) enum Occupant {
 #[derive(Default)]
 pub(super) struct Space {
     ranges: BTreeMap<u64, (u64, Occupant)>,
-    pub(super) has_loader: bool,
+    pub(super) has_root: bool,
 }
 
 impl Space {
     pub(super) fn load(&mut self, image: &Image) {
-        let is_loader =
-            image.path.rsplit('\\').next().is_some_and(|name| name.eq_ignore_ascii_case("ntdll.dll"));
-        self.has_loader |= is_loader;
-        self.assign(image.range(), if is_loader { Occupant::Loader } else { Occupant::Other });
+        let name = image.path.rsplit('\\').next().unwrap_or_default().to_ascii_lowercase();
+        let is_root = if image.is_kernel {
+            name == "ntoskrnl.exe" || name.starts_with("ntkr")
+        } else {
+            name == "ntdll.dll"
+        };
+        self.has_root |= is_root;
+        self.assign(image.range(), if is_root { Occupant::Root } else { Occupant::Other });
     }
 
     pub(super) fn unload(&mut self, image: &Image) {

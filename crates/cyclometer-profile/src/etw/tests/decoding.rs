@@ -76,7 +76,10 @@ fn a_stack_that_falls_short_says_why() {
             trace.stack(deep, APP, &[0x20; 192]);
             let interrupt =
                 trace.log(0xf, 46, 2, trace.bytes().pointers(&[trace.high(2)]).words(&[44, 0x1_0001]));
-            trace.stack(interrupt, APP, &[trace.high(2)]);
+            trace.stack(interrupt, APP, &[trace.high(2), trace.high(3)]);
+            let in_driver = trace.sample(8, trace.high(2));
+            trace.stack(in_driver, [4, 8], &[trace.high(2), trace.high(0x5000)]);
+            trace.image(CLOSING, 0, trace.high(0), r"\SystemRoot\system32\ntoskrnl.exe");
             let joined = trace.sample(44, trace.high(3));
             trace.stack(joined, APP, &[trace.high(3), 0x20, ROOT]);
             let unmapped = trace.sample(64, 0x20);
@@ -87,7 +90,15 @@ fn a_stack_that_falls_short_says_why() {
             let found: Vec<_> = stacks(records).into_iter().map(|(stack, end)| (stack.len(), end)).collect();
             assert_eq!(
                 found,
-                [(1, Broken), (2, Broken), (192, TooDeep), (1, Complete), (3, Complete), (2, Unknown)]
+                [
+                    (1, Broken),
+                    (2, Broken),
+                    (192, TooDeep),
+                    (2, Complete),
+                    (2, Broken),
+                    (3, Complete),
+                    (2, Unknown)
+                ]
             );
         },
     );
