@@ -2,6 +2,8 @@
 
 use std::io::ErrorKind;
 
+use cyclometer_profile::apple::instruments::Failure;
+
 /// Wider than `ExitCode`, since a Windows program's code has 32 bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Exit(pub(crate) i32);
@@ -17,11 +19,10 @@ impl Exit {
 
     /// For the commands that otherwise pass on their program's status.
     pub(crate) fn for_failure_to_measure(error: &anyhow::Error) -> Self {
-        match error.downcast_ref() {
-            Some(cyclometer::Error::Launch { source, .. }) if source.kind() == ErrorKind::NotFound => {
-                Self::NOT_FOUND
+        match (error.downcast_ref(), error.downcast_ref()) {
+            (Some(cyclometer::Error::Launch { source, .. }), _) | (_, Some(Failure::Launch(_, source))) => {
+                if source.kind() == ErrorKind::NotFound { Self::NOT_FOUND } else { Self::CANNOT_EXECUTE }
             }
-            Some(cyclometer::Error::Launch { .. }) => Self::CANNOT_EXECUTE,
             _ => Self::OWN_FAILURE,
         }
     }

@@ -45,10 +45,10 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
         subjects.len() > 1 || criteria.limits.is_empty(),
         "--fail-above needs a second command to compare with the first"
     );
+    Interruption::catch();
     let executor = Executor::new()?;
     let meters = Meters::new(args, &criteria, &executor)?;
 
-    Interruption::catch();
     let orphans = Orphans::adopt();
     let mut rounds = Rounds::new(args, &criteria, &meters, Runner::new(args, &subjects, &meters, executor));
     let halt = rounds.run().err();
