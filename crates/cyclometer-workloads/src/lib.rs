@@ -5,12 +5,14 @@
 
 mod instructions;
 mod pages;
+mod split;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 pub use instructions::two_instruction_loop;
 pub use pages::FreshPages;
+pub use split::split_70_20_10;
 
 /// Sleeps `count` times, each of which gives up the CPU.
 pub fn sleep_times(count: usize) {

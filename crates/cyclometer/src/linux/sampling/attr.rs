@@ -102,6 +102,8 @@ impl SamplingAttr {
             (18, true), // sample_id_all
             (19, exclude.host),
             (20, exclude.guest),
+            // exclude_callchain_kernel, without which recent kernels refuse an ordinary user any call chain
+            (21, exclude.kernel),
             (22, matches!(self.stacks, Stacks::Copied { .. })), // exclude_callchain_user
             (23, self.tracks_tasks),                            // mmap2
             (24, self.tracks_tasks),                            // comm_exec

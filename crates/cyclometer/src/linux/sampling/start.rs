@@ -186,17 +186,21 @@ fn join<S: SamplingSys>(
         }
         attempt += 1;
     };
-    if !attachment.denied.is_empty() {
-        let consequence = format!("{} of the threads are not sampled", attachment.denied.len());
-        notes.push(foreign_process().preceded_by(&consequence));
-    }
-    attachment.enable(machine.sys)?;
     let process = |place: &Place| match place {
         Place::Task { process, thread } if !attachment.denied.contains(thread) => Some(*process),
         _ => None,
     };
     let mut processes: Vec<ProcessId> = places.iter().filter_map(process).collect();
     processes.dedup();
+    if !attachment.denied.is_empty() {
+        // Its descendants alone are not what was asked for.
+        if !processes.iter().any(|process| *target == Target::Process(*process)) {
+            return Err(foreign_process().into());
+        }
+        let consequence = format!("{} of the threads are not sampled", attachment.denied.len());
+        notes.push(foreign_process().preceded_by(&consequence));
+    }
+    attachment.enable(machine.sys)?;
     Ok((attachment, processes))
 }
 

@@ -292,6 +292,7 @@ fn another_user_s_process_is_refused() {
     let sim = Sim::x86();
     let main = sim.state().spawn(CALLER, true);
     sim.state().tasks.get_mut(&main).unwrap().is_foreign = true;
+    sim.state().spawn(main, true);
     assert!(
         refusal(&sim, &request(&[]), Subject::Process(ProcessId(main.0 as u32)))
             .text()
