@@ -2,6 +2,8 @@
 //!
 //! Live capture and the saved files of every system become one stream of records, which sums to a
 //! profile. Symbols are a lazy layer on top of that.
+//!
+//! A [`Profiler`] samples a region of the calling program, and [`Hotspots`] reads a saved recording.
 
 // What the `cyclometer` command builds on. These modules are no part of the stable API.
 #[doc(hidden)]
@@ -32,3 +34,7 @@ pub mod symbols;
 pub mod unwind;
 #[doc(hidden)]
 pub mod view;
+
+pub use error::Unreadable;
+pub use live::{Profiler, Recording, SamplingError};
+pub use view::{HotFunction, HotLine, Hotspots};

@@ -1,13 +1,104 @@
-//! `cyclometer record`.
+//! `cyclometer record`: samples a command, a process or CPUs into a perf.data.
 
+mod args;
+mod file;
+mod summary;
+mod watch;
 pub(crate) mod xctrace;
 
+use std::io::Write;
+
+use anyhow::Context;
+use cyclometer::sampling::{self, Failure, Obtained, Sampler};
+use cyclometer::{Error, ProcessId, Request, Running, Target};
+use cyclometer_profile::live::Recorder;
+
+pub(crate) use args::Args;
+
 use crate::exit::Exit;
+use crate::sys::{self, Interruption, Orphans};
+use file::OutputFile;
+use summary::Summary;
+use watch::{Watch, Watched};
 
-#[derive(clap::Args)]
-#[command(hide = true)]
-pub(crate) struct Args {}
+pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
+    args.check()?;
+    let request = args.request()?;
+    Interruption::catch();
+    let file = OutputFile::reserve(&args.output).with_context(|| cannot_write(args))?;
+    if args.template.is_some() {
+        return through_xctrace(args, file);
+    }
+    let orphans = Orphans::adopt();
+    let start = || sampling::start(&request, args.subject());
+    match if args.samples_command() { start() } else { sys::with_many_descriptors(start) } {
+        Ok(sampler) => sample(args, sampler, file, &orphans),
+        Err(Failure::Unavailable(_)) if cfg!(target_os = "macos") && args.suits_xctrace() => {
+            through_xctrace(args, file)
+        }
+        // Kept as it is, since it decides the exit code.
+        Err(Failure::Error(error)) => Err(error.into()),
+        Err(unavailable) => Err(unavailable.into()),
+    }
+}
 
-pub(crate) fn run(_: &Args) -> anyhow::Result<Exit> {
-    anyhow::bail!("record is not built yet")
+fn sample(
+    args: &Args,
+    sampler: Box<dyn Sampler>,
+    file: OutputFile,
+    orphans: &Orphans,
+) -> anyhow::Result<Exit> {
+    let timer = start_timer(args)?;
+    let obtained = sampler.obtained().clone();
+    let mut recorder = Recorder::new(sampler, file).context("cannot start a thread")?;
+    let watched = Watch { recorder: &mut recorder, timer, orphans }.until_end();
+    let (file, drained) = recorder.finish();
+    match drained.and(watched) {
+        Ok(watched) => conclude(args, Some(&obtained), file, &watched),
+        Err(error) => {
+            // What was sampled until then is still of use.
+            let _ = file.finish();
+            Err(error.into())
+        }
+    }
+}
+
+/// The command that decides when to stop, beside `-p`, `-a` or `-C`.
+fn start_timer(args: &Args) -> Result<Option<Running>, Error> {
+    if args.samples_command() || args.command.is_empty() {
+        return Ok(None);
+    }
+    Request::new([""; 0])?.target(Target::Command).plan()?.open()?.spawn(args.program()).map(Some)
+}
+
+fn through_xctrace(args: &Args, mut file: OutputFile) -> anyhow::Result<Exit> {
+    let job = xctrace::Job {
+        template: args.template.as_deref(),
+        command: &args.command,
+        process: args.pid.map(ProcessId),
+        all_cpus: args.all_cpus,
+    };
+    let exit = xctrace::record(&job, &mut file)?;
+    conclude(args, None, file, &Watched { exit, was_interrupted: false })
+}
+
+fn conclude(
+    args: &Args,
+    obtained: Option<&Obtained>,
+    file: OutputFile,
+    watched: &Watched,
+) -> anyhow::Result<Exit> {
+    let (profile, bytes) = file.finish().map_err(|error| {
+        anyhow::anyhow!("{}: {error}; it holds the samples up to that point, if any", cannot_write(args))
+    })?;
+    let summary = Summary::new(args, obtained, profile, bytes);
+    let _ = write!(std::io::stderr(), "\n{}", summary.text());
+    if let Some(destination) = &args.json {
+        destination.write(&summary.json(watched))?;
+    }
+    Ok(watched.exit)
+}
+
+fn cannot_write(args: &Args) -> String {
+    format!("cannot write {:?}", args.output)
 }

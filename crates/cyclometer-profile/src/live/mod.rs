@@ -1,1 +1,19 @@
-//! Sampling on this machine.
+//! Live capture as a stream of records.
+//!
+//! The first use of a module's unwinding data can take longer than a kernel buffer lasts. So one thread only
+//! drains, and another decodes and unwinds:
+//!
+//! ```text
+//! Sampler ──drain──► queue ──decode, unwind──► Output
+//! ```
+
+mod build_ids;
+mod decode;
+mod kernel;
+mod recorder;
+mod region;
+mod saver;
+
+pub use recorder::{Output, Recorder};
+pub use region::{Profiler, Recording, SamplingError};
+pub use saver::Saver;
