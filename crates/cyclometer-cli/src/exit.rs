@@ -21,7 +21,11 @@ impl Exit {
     pub(crate) fn for_failure_to_measure(error: &anyhow::Error) -> Self {
         match (error.downcast_ref(), error.downcast_ref()) {
             (Some(cyclometer::Error::Launch { source, .. }), _) | (_, Some(Failure::Launch(_, source))) => {
-                if source.kind() == ErrorKind::NotFound { Self::NOT_FOUND } else { Self::CANNOT_EXECUTE }
+                if source.kind() == ErrorKind::NotFound {
+                    Self::NOT_FOUND
+                } else {
+                    Self::CANNOT_EXECUTE
+                }
             }
             _ => Self::OWN_FAILURE,
         }

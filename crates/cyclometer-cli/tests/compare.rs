@@ -264,6 +264,22 @@ mod with_a_shell {
         );
     }
 
+    /// The command reports its own high-water mark, as the kernel gives it.
+    #[cfg(target_os = "linux")]
+    #[test]
+    fn a_command_smaller_than_cyclometer_has_its_own_peak() {
+        let scratch = Scratch::new();
+        let line =
+            "while read -r line; do case $line in VmHWM*) echo $line >> log; esac; done < /proc/$$/status";
+        let document =
+            ran_with(0, &mut shell(&scratch, "--budget 1ms", &[line, "true; /bin/true; true"])).json();
+        let peak = |command: usize| named(&document["commands"][command]["readings"], "peak-memory").clone();
+        let kibibytes: f64 = log(&scratch).last().unwrap().split(' ').nth(1).unwrap().parse().unwrap();
+        assert!((program::exact(&peak(0)) / 1024.0 - kibibytes).abs() < 512.0, "{kibibytes} {}", peak(0));
+        // A child's peak is out of the tracer's sight.
+        assert_eq!(peak(1)["source"], "getrusage");
+    }
+
     #[cfg(target_os = "linux")]
     #[test]
     fn only_single_threads_share_a_cpu() {

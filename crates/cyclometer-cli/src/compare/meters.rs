@@ -19,7 +19,7 @@ use crate::sys;
 /// `TIME` without any allowance for other programs.
 pub(super) const WALL_TIME: &str = "wall-time";
 pub(super) const CPU_TIME: &str = "cpu-time";
-const PEAK_MEMORY: &str = "peak-memory";
+pub(super) const PEAK_MEMORY: &str = "peak-memory";
 const TIMED_METRICS: [&str; 4] = [TIME, WALL_TIME, CPU_TIME, PEAK_MEMORY];
 
 const DEFAULT_EVENTS: [&str; 5] = ["instructions", "cycles", "branch-misses", "cache-misses", "page-faults"];

@@ -97,6 +97,21 @@ impl Executor {
         }
     }
 
+    /// One more run, for [`sys::own_peak`].
+    pub(super) fn own_peak(&self, line: &Line, limit: Duration) -> Result<Option<(u64, bool)>, Interruption> {
+        let mut command = sys::command(&line.words);
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        let (orphans, began, mut interruption) = (Orphans::adopt(), Instant::now(), None);
+        let peak = sys::own_peak(command, || {
+            interruption = interruption.or_else(Interruption::take);
+            interruption.is_some() || began.elapsed() >= limit
+        });
+        if began.elapsed() >= limit {
+            orphans.end(Instant::now() + GRACE);
+        }
+        interruption.or_else(Interruption::take).map_or(Ok(peak), Err)
+    }
+
     fn stderr_bytes(&self) -> u64 {
         self.stderr.metadata().map_or(0, |file| file.len())
     }

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use cyclometer::{Cause, Host, Reading, Reason, Scope, Unit, Value};
-use cyclometer_compare::{Comparison, Criteria, Entry, Figure, Layout, Status, TIME};
+use cyclometer_compare::{Change, Comparison, Criteria, Entry, Figure, Fraction, Layout, Status, TIME};
 use cyclometer_output::{
     Align, Json, Notes, Table, document, markdown_text, printable, reason_fields, value_json,
 };
@@ -138,10 +138,11 @@ impl Results<'_> {
                 }
                 _ => {}
             }
-            entry.figures.push(if failure.is_some() {
-                Figure::unmeasured(readings)
-            } else {
-                trial.figure(readings)
+            let was_replaced = |side: usize| self.rounds.traced.contains(&(side, metric));
+            entry.figures.push(match failure {
+                Some(_) => Figure::unmeasured(readings),
+                None if was_replaced(0) || was_replaced(command) => without_interval(readings),
+                None => trial.figure(readings),
             });
         }
         entry
@@ -203,4 +204,12 @@ impl Results<'_> {
         let markdown = format!("### cyclometer: {}\n\n{}\n{items}", markdown_text(&title), table.markdown());
         (format!("{}\n", text.trim_end()), markdown)
     }
+}
+
+/// For a peak from one traced run. Its source differs from the usual one, yet counts the same pages.
+fn without_interval(readings: [Reading; 2]) -> Figure {
+    let amounts = readings[0].value().amount().zip(readings[1].value().amount());
+    let Some((baseline, candidate)) = amounts else { return Figure::unmeasured(readings) };
+    let change = Change { best: Fraction::between(baseline.as_f64(), candidate.as_f64()), bounds: None };
+    Figure { change: Some(change), objection: None, ..Figure::unmeasured(readings) }
 }

@@ -3,12 +3,14 @@
 
 use std::time::{Duration, Instant};
 
+use cyclometer::{Amount, Counters, Reading, Scope, Unit, Value};
 use cyclometer_compare::{Criteria, Dice, TIME, Trial};
 
 use super::Args;
-use super::meters::{Meters, Pass};
+use super::meters::{Meters, PEAK_MEMORY, Pass};
 use super::progress::Progress;
 use super::runner::{Halt, Runner};
+use super::samples::Series;
 use super::tally::Tally;
 use crate::sys::{self, Interruption};
 
@@ -30,6 +32,8 @@ pub(super) struct Rounds<'a> {
     pub(super) tally: Tally<'a>,
     /// Whether each round's runs are confined to one CPU.
     pub(super) shares_a_cpu: bool,
+    /// Each command and metric whose figure is from one traced run.
+    pub(super) traced: Vec<(usize, usize)>,
     /// The metrics that decide when to stop.
     deciding: Vec<usize>,
     budget: Duration,
@@ -51,6 +55,7 @@ impl<'a> Rounds<'a> {
             runner,
             tally: Tally::new(commands, meters, criteria),
             shares_a_cpu: false,
+            traced: Vec::new(),
             deciding,
             budget: args.judging.budget.unwrap_or(usual).saturating_mul(commands.max(2) as u32 - 1),
             dice: Dice::default(),
@@ -91,6 +96,29 @@ impl<'a> Rounds<'a> {
             };
             progress.show(&format!("round {}", done + 1), share);
             main.iter().try_for_each(|pass| self.round(*pass, &needed))?;
+        }
+        self.find_small_peaks()
+    }
+
+    /// Linux's peak of a command that is no larger than we are may be ours. This puts one exact figure in
+    /// its place, unless the runs are fixed or the samples are needed for an interval.
+    fn find_small_peaks(&mut self) -> Result<(), Halt> {
+        let is_free = |metric: &usize| {
+            cfg!(target_os = "linux") && self.args.runs.is_none() && !self.deciding.contains(metric)
+        };
+        let Some(metric) = self.meters.position(PEAK_MEMORY).filter(is_free) else { return Ok(()) };
+        let own = Counters::open([PEAK_MEMORY]).map_err(Halt::Error)?.stop();
+        let own = own[0].value().amount().map_or(0.0, Amount::as_f64);
+        for command in 0..self.commands() {
+            if self.tally.series[command][metric].values.iter().any(|peak| *peak <= own)
+                && !self.runner.has_failed(command)
+                && let Some(bytes) = self.runner.own_peak(command)?
+            {
+                let (value, mut series) = (Value::Exact(Amount::Count(bytes)), Series::default());
+                series.add(&Reading::new(PEAK_MEMORY, value, Unit::Bytes, "procfs", Scope::of("command")));
+                self.tally.series[command][metric] = series;
+                self.traced.push((command, metric));
+            }
         }
         Ok(())
     }

@@ -114,6 +114,26 @@ impl<'a> Runner<'a> {
         self.clean_up().map(|()| sample)
     }
 
+    /// The peak of a command that is too small for the usual source, from a turn of its own.
+    pub(super) fn own_peak(&mut self, subject: usize) -> Result<Option<u64>, Halt> {
+        let Subject { command, setup, prepare, .. } = &self.subjects[subject];
+        let sets_up = self.sets_up_each_turn();
+        self.set_up.extend(sets_up.then_some(subject));
+        let mut peak = None;
+        if (!sets_up || self.hook(subject, "--setup", setup)?) && self.hook(subject, "--prepare", prepare)? {
+            peak = self.executor.own_peak(command, self.time_limit()).map_err(Halt::Interrupted)?;
+        }
+        if sets_up {
+            self.clean_up()?;
+        }
+        // Tracing can itself make a command fail, as it does one that is set-user-ID.
+        Ok(peak.filter(|(_, succeeded)| *succeeded || self.args.ignore_failure).map(|(bytes, _)| bytes))
+    }
+
+    fn time_limit(&self) -> Duration {
+        self.args.judging.time_limit.unwrap_or(DEFAULT_TIME_LIMIT)
+    }
+
     /// Runs each distinct cleanup that is owed.
     pub(super) fn clean_up(&mut self) -> Result<(), Halt> {
         let owed = std::mem::take(&mut self.set_up);
@@ -133,7 +153,7 @@ impl<'a> Runner<'a> {
         }
         self.histories[subject].executions += 1;
         let run = self.histories[subject].executions;
-        let limit = self.args.judging.time_limit.unwrap_or(DEFAULT_TIME_LIMIT);
+        let limit = self.time_limit();
         let failed = |text: String| Reason::new(Cause::Failed, format!("run {run} of `{name}` {text}"));
         let reason = match self.execute(command, pass, cpu, limit) {
             Ok(Some(exited)) if exited.status.success() || self.args.ignore_failure => {

@@ -6,6 +6,8 @@ mod descendants;
 mod macos;
 #[cfg(target_os = "linux")]
 mod orphans;
+#[cfg(target_os = "linux")]
+mod own_peak;
 #[cfg_attr(not(target_os = "linux"), path = "no_scheduler.rs")]
 mod scheduler;
 #[cfg(unix)]
@@ -17,6 +19,8 @@ mod windows;
 pub(crate) use macos::Orphans;
 #[cfg(target_os = "linux")]
 pub(crate) use orphans::Orphans;
+#[cfg(target_os = "linux")]
+pub(crate) use own_peak::own_peak;
 pub(crate) use scheduler::{SchedulerWatch, confine, current_cpu};
 #[cfg(unix)]
 pub(crate) use unix::*;
@@ -29,6 +33,12 @@ pub(crate) struct MainThread {
     pub(crate) ran: std::time::Duration,
     /// Ready to run, while something else had the CPU.
     pub(crate) waited: std::time::Duration,
+}
+
+/// Only Linux counts what a process held before its `exec`, so elsewhere nothing is run.
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn own_peak(_: std::process::Command, _should_stop: impl FnMut() -> bool) -> Option<(u64, bool)> {
+    None
 }
 
 /// On Windows the job object ends them.
