@@ -130,6 +130,7 @@ fn flags_that_cannot_be_served_are_refused() {
     for (flags, cause) in [
         ("-e cycles", "it has: 1 samples"),
         ("--callers nothing", "no sampled function"),
+        ("--pid 5", "no sample is of process 5"),
         ("--tree --annotate", "cannot be used with"),
         ("--annotate --format svg", "are for text"),
         ("--format folded --json -", "the same place"),

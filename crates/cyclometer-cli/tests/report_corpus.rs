@@ -145,6 +145,25 @@ fn every_view_and_export_takes_a_foreign_recording() {
 }
 
 #[test]
+fn a_process_is_shown_alone() {
+    let Some(path) = corpus("perf-data/quipper/perf.data.callgraph-3.8") else { return };
+    let all = report(&path);
+    let (threads, process) = (all["threads"].as_array().unwrap(), &all["threads"][0]["process"]);
+    let own = |threads: &[Value]| -> Vec<Value> {
+        threads
+            .iter()
+            .filter(|thread| thread["process"] == *process)
+            .map(|thread| thread["self"].clone())
+            .collect()
+    };
+    let alone = run(cyclometer(&format!("report --json - --pid {process}")).arg(&path)).json();
+    let kept = alone["threads"].as_array().unwrap();
+    assert!(own(kept) == own(threads) && own(kept).len() == kept.len() && kept.len() < threads.len());
+    let shares: f64 = kept.iter().map(|thread| thread["self_share"].as_f64().unwrap()).sum();
+    assert!((shares - 1.0).abs() < 1e-9);
+}
+
+#[test]
 fn an_event_is_chosen_by_name_part_or_number() {
     let Some(path) = corpus("perf-data/quipper/perf.data.lost_samples-4.4") else { return };
     let with = |flags| run(cyclometer(&format!("report --json - {flags}")).arg(&path));
@@ -170,4 +189,5 @@ fn the_etl_has_its_raw_samples_through_a_pipe() {
     let document = checked(run(cyclometer("report - --json -").stdin(xz.stdout.take().unwrap())).json());
     assert!(xz.wait().unwrap().success());
     assert_eq!(samples(&document)[0].1, 79_528);
+    assert!(document["warnings"].to_string().contains("is of idle CPUs"), "{}", document["warnings"]);
 }

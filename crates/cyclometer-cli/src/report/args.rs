@@ -35,6 +35,10 @@ pub(crate) struct Args {
     #[arg(short, long, value_name = "NAME")]
     pub(super) event: Option<String>,
 
+    /// Show only these processes, separated by commas
+    #[arg(short, long, value_name = "PID", value_delimiter = ',')]
+    pub(super) pid: Vec<u32>,
+
     /// What to group the samples by
     #[arg(short, long, value_name = "KEY", default_value = "function")]
     pub(super) sort: Key,

@@ -52,7 +52,7 @@ fn row_json(view: &View<'_>, row: &Row) -> Json {
         Subject::Function(id) => json.with("module", named.module_name(id)),
         Subject::Module(id) => json.with("path", id.map(|id| named.module(id).path.as_str())),
         Subject::Thread(index) => {
-            let task = named.profile.threads[index.0 as usize].task;
+            let task = named.task(index);
             json.with("process", task.process.0).with("thread", task.thread.0)
         }
         _ => json,

@@ -8,6 +8,7 @@ use std::io::{IsTerminal, Write};
 
 pub(crate) use args::Args;
 use args::Format;
+use cyclometer::ProcessId;
 use cyclometer_profile::export::{self, Measure};
 use cyclometer_profile::input;
 use cyclometer_profile::view::text::{self, Direction};
@@ -34,6 +35,15 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
     let (named, event) = load::load(args)?;
     let view =
         View::new(&named, event).ok_or_else(|| anyhow::anyhow!("the recording lacks its own event"))?;
+    let processes: Vec<ProcessId> = args.pid.iter().copied().map(ProcessId).collect();
+    for process in &processes {
+        let is_sampled = named.profile.threads.iter().any(|thread| thread.task.process == *process);
+        anyhow::ensure!(
+            is_sampled,
+            "no sample is of process {process}; --sort thread lists those that have any"
+        );
+    }
+    let view = view.narrowed_to(&processes);
     let stacks = StackCounts::of(&view);
     let mut remark = String::new();
     if let Some(output) = &output {

@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 use crate::module::ModuleKind;
 use crate::profile::{StackId, Tally, ThreadIndex};
 use crate::record::WeightUnit;
+use crate::sum::OFF_CPU;
 use crate::view::{Cost, NamedProfile, View};
 
 const MILLISECOND: u64 = 1_000_000;
@@ -23,7 +24,7 @@ pub fn firefox(view: &View<'_>, title: &str) -> serde_json::Result<String> {
     let moments = || {
         let with_tally =
             profile.timeline.iter().map(|moment| (moment, &profile.tallies[moment.tally as usize]));
-        with_tally.filter(|(_, tally)| tally.event == view.id())
+        with_tally.filter(|(_, tally)| view.holds(tally))
     };
     let timed = moments().fold(0_u64, |sum, (moment, _)| sum.saturating_add(moment.samples));
     let mean = view
@@ -52,12 +53,19 @@ pub fn firefox(view: &View<'_>, title: &str) -> serde_json::Result<String> {
             *clock = clock.saturating_add(interval.saturating_mul(tally.samples));
         }
     }
-    serde_json::to_string(&builder.profile)
+    if builder.is_cpu_time {
+        return serde_json::to_string(&builder.profile);
+    }
+    // Without its unit, the profiler ignores the CPU time of 0 that each sample has to be given.
+    let mut document = serde_json::to_value(&builder.profile)?;
+    document["meta"].as_object_mut().and_then(|meta| meta.remove("sampleUnits"));
+    Ok(document.to_string())
 }
 
 struct Builder<'a> {
     named: &'a NamedProfile,
     total: Cost,
+    is_cpu_time: bool,
     profile: Profile,
     user: CategoryHandle,
     kernel: CategoryHandle,
@@ -75,7 +83,19 @@ impl<'a> Builder<'a> {
         let user = profile.add_category("User", CategoryColor::Yellow);
         let kernel = profile.add_category("Kernel", CategoryColor::Orange);
         let (processes, threads, stacks) = Default::default();
-        Self { named: view.named, total: view.total, profile, user, kernel, processes, threads, stacks }
+        let is_cpu_time = view.event.unit == WeightUnit::Nanoseconds
+            && ![OFF_CPU, "wall-clock"].contains(&&*view.event.name);
+        Self {
+            named: view.named,
+            total: view.total,
+            is_cpu_time,
+            profile,
+            user,
+            kernel,
+            processes,
+            threads,
+            stacks,
+        }
     }
 
     fn add(&mut self, tally: &Tally, nanoseconds: u64, cost: Cost) {
@@ -88,8 +108,9 @@ impl<'a> Builder<'a> {
         let time = Timestamp::from_nanos_since_reference(nanoseconds);
         // The format's weights have 32 bits. Larger ones take several samples, within reason.
         let pieces = (exact / f64::from(i32::MAX)).ceil().clamp(1.0, 4096.0);
+        let cpu = CpuDelta::from_nanos(if self.is_cpu_time { cost.weight / pieces as u64 } else { 0 });
         for _ in 0..pieces as usize {
-            self.profile.add_sample(thread, time, stack, CpuDelta::ZERO, (exact / pieces).round() as i32);
+            self.profile.add_sample(thread, time, stack, cpu, (exact / pieces).round() as i32);
         }
     }
 
@@ -107,8 +128,6 @@ impl<'a> Builder<'a> {
             }
             let handle = self.profile.add_thread(process, thread.task.thread.0 as u32, start, is_main);
             self.profile.set_thread_name(handle, &name);
-            // The profiler hides threads that used no CPU time, and none is given.
-            self.profile.add_initial_visible_thread(handle);
             handle
         })
     }

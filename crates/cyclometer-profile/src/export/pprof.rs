@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use crate::profile::{FrameId, ModuleId, Tally};
 use crate::record::WeightUnit;
 use crate::view::text::caveats;
-use crate::view::{FileId, FunctionId, NamedProfile, Place, StackCounts, View};
+use crate::view::{FileId, FunctionId, Grouping, NamedProfile, Place, StackCounts, Subject, View};
 
 #[derive(Message)]
 struct Profile {
@@ -118,6 +118,10 @@ pub fn pprof(view: &View<'_>) -> std::io::Result<Vec<u8>> {
     {
         let value_type = ValueType { name: builder.string(name), unit: builder.string(unit) };
         builder.profile.sample_type.push(value_type);
+    }
+    // pprof takes the first mapping for the program's.
+    if let Some(Subject::Module(Some(busiest))) = view.rows(Grouping::Module).first().map(|row| row.subject) {
+        builder.mapping(busiest, 0);
     }
     view.tallies().for_each(|tally| builder.add_sample(tally));
     for caveat in caveats(view, &StackCounts::of(view)) {

@@ -23,6 +23,8 @@ pub use source::{Source, Sources};
 pub use stacks::{StackCounts, complete_stacks};
 pub use tree::{Grouping, Node, NodeId, Row, Subject, Tree};
 
+use cyclometer::ProcessId;
+
 use crate::profile::{Profile, Tally};
 use crate::record::{Event, EventId, WeightUnit};
 use crate::sum::OFF_CPU;
@@ -36,6 +38,8 @@ pub struct View<'a> {
     pub event: &'a Event,
     /// Of all its samples.
     pub total: Cost,
+    /// Those that it is narrowed to. Empty for all.
+    pub processes: &'a [ProcessId],
     id: EventId,
 }
 
@@ -43,8 +47,19 @@ impl<'a> View<'a> {
     /// `None` if the profile has no such event.
     pub fn new(named: &'a NamedProfile, id: EventId) -> Option<Self> {
         let event = named.profile.events.get(id.0 as usize)?;
-        let tallies = named.profile.tallies.iter().filter(|tally| tally.event == id);
-        Some(Self { named, event, total: tallies.map(Cost::from).sum(), id })
+        Some(Self { named, event, total: Cost::default(), processes: &[], id }.narrowed_to(&[]))
+    }
+
+    /// Keeps only the samples of these processes, or all if none is given. Shares are then of those samples.
+    pub fn narrowed_to(self, processes: &'a [ProcessId]) -> Self {
+        let view = Self { processes, ..self };
+        Self { total: view.tallies().map(Cost::from).sum(), ..view }
+    }
+
+    /// Whether the view has these samples.
+    pub fn holds(&self, tally: &Tally) -> bool {
+        let is_chosen = || self.processes.contains(&self.named.task(tally.thread).process);
+        tally.event == self.id && (self.processes.is_empty() || is_chosen())
     }
 
     /// The event's place in the profile.
@@ -54,8 +69,8 @@ impl<'a> View<'a> {
 
     /// The event's samples.
     pub fn tallies(&self) -> impl Iterator<Item = &'a Tally> + use<'a> {
-        let id = self.id;
-        self.named.profile.tallies.iter().filter(move |tally| tally.event == id)
+        let view = *self;
+        self.named.profile.tallies.iter().filter(move |tally| view.holds(tally))
     }
 
     /// What part of the event `cost` is, from 0 to 1.

@@ -10,6 +10,7 @@ use super::Cost;
 use super::standard::{is_runtime, is_standard};
 use crate::module::{AddressRole, Module, RelativeAddress, Symbol};
 use crate::profile::{Frame, FrameId, ModuleId, Profile, StackId, ThreadIndex};
+use crate::record::Task;
 use crate::symbols::{Search, Symbolizer};
 
 /// An index into [`NamedProfile::functions`].
@@ -163,6 +164,11 @@ impl NamedProfile {
     /// The file name of the module that holds a function.
     pub fn module_name(&self, function: FunctionId) -> Option<&str> {
         self.function(function).module.map(|module| self.module(module).name())
+    }
+
+    /// A thread's ids.
+    pub fn task(&self, index: ThreadIndex) -> Task {
+        self.profile.threads[index.0 as usize].task
     }
 
     /// A thread's name and number.

@@ -51,6 +51,7 @@ fn the_firefox_profiler_gets_real_times_and_weights_in_mean_samples() {
     let document: Value =
         serde_json::from_str(&export::firefox(&view(&fixture.named()), "a").unwrap()).unwrap();
     let samples = &document["threads"][0]["samples"];
+    assert_eq!(samples["threadCPUDelta"], json!([1000, 4000, 1000]));
     assert_eq!(
         (&samples["timeDeltas"], &samples["weight"]),
         (&json!([0.0, 2.0, 8.0]), &json!([1, 2, 0])),

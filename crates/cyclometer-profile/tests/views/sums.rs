@@ -141,3 +141,15 @@ fn a_very_deep_stack_needs_no_deep_stack_of_ours() {
     };
     std::thread::Builder::new().stack_size(1 << 20).spawn(work).unwrap().join().unwrap();
 }
+
+#[test]
+fn the_library_opens_a_saved_file() {
+    let scratch = cyclometer_testkit::Scratch::new();
+    std::fs::write(scratch.file("stacks"), "main;parse 3\nworker 1\n").unwrap();
+    let hotspots = Hotspots::open(scratch.file("stacks")).unwrap();
+    assert_eq!((hotspots.event(), hotspots.samples(), hotspots.complete_stacks()), (Some("samples"), 4, 3));
+    let hottest = &hotspots.functions()[0];
+    assert_eq!((hottest.name.as_str(), hottest.self_samples, hottest.self_share), ("parse", 3, 0.75));
+    assert!(hotspots.warnings()[0].starts_with("too few samples") && hotspots.to_string().contains("≈75.0%"));
+    assert!(Hotspots::open(scratch.file("missing")).is_err());
+}

@@ -32,7 +32,13 @@ pub fn flat(view: &View<'_>, grouping: Grouping, layout: &Layout, sources: &mut 
         Grouping::Function => sheet.functions(rows),
         Grouping::Line => sheet.lines(rows),
         Grouping::Module | Grouping::Thread => {
-            rows.iter().for_each(|row| sheet.row(row, "", &layout.label(view.named, row.subject)));
+            for row in rows {
+                let process = match row.subject {
+                    Subject::Thread(index) => view.named.task(index).process.to_string(),
+                    _ => String::new(),
+                };
+                sheet.row(row, &process, &layout.label(view.named, row.subject));
+            }
         }
     }
     let mut text = sheet.table.to_string();
@@ -61,8 +67,9 @@ impl<'a> Sheet<'a> {
             Grouping::Module => "module",
             Grouping::Thread => "thread",
         };
+        let holder = if grouping == Grouping::Thread { "process" } else { "module" };
         let figures = ["self", "total", "samples"].map(|header| (header, Align::Right));
-        let table = Table::new(figures.into_iter().chain([("module", Align::Left), (subject, Align::Left)]));
+        let table = Table::new(figures.into_iter().chain([(holder, Align::Left), (subject, Align::Left)]));
         // Without stacks, a total would be the own cost under another name.
         let has_totals =
             grouping != Grouping::Thread && StackCounts::of(view).not_recorded < view.total.samples;

@@ -4,14 +4,16 @@ use cyclometer::{Amount, Cause, Reason, Unit};
 use cyclometer_output::{Notes, printable};
 use rustc_hash::FxHashSet;
 
-use super::{Layout, count, counted};
+use super::{Layout, count, counted, estimate};
+use crate::profile::Tally;
 use crate::record::WeightUnit;
-use crate::view::{StackCounts, View, event_totals};
+use crate::view::{Cost, StackCounts, View, event_totals};
 
 /// With fewer, a share can be off by more than ten points.
 const FEW_SAMPLES: f64 = 100.0;
 /// Fewer truncated stacks than this share move no total by much.
 const NOTABLE_SHARE: f64 = 0.01;
+const NOTABLE_IDLE_SHARE: f64 = 0.1;
 
 /// The heading, `body`, and the notes.
 pub fn page(view: &View<'_>, stacks: &StackCounts, body: &str, layout: &Layout) -> String {
@@ -44,6 +46,10 @@ pub fn heading(view: &View<'_>, stacks: &StackCounts) -> String {
     let threads = view.tallies().map(|tally| tally.thread).collect::<FxHashSet<_>>().len();
     if threads > 1 {
         text += &format!(" in {}", counted(threads as u64, "thread"));
+    }
+    if !view.processes.is_empty() {
+        let processes: Vec<String> = view.processes.iter().map(ToString::to_string).collect();
+        text += &format!(", of process {} only", processes.join(" and "));
     }
     if view.total.samples > 0 {
         if !view.is_exhaustive() {
@@ -118,6 +124,19 @@ pub fn caveats(view: &View<'_>, stacks: &StackCounts) -> Vec<Reason> {
             counted(profile.throttled, "time")
         );
         add(text, "record less often with `record -F`");
+    }
+    // Process 0 is what a CPU runs when it has nothing to do, on Linux and Windows. Formats with no ids use it too.
+    let is_idle = |tally: &&Tally| {
+        let thread = &profile.threads[tally.thread.0 as usize];
+        let name = thread.name.as_deref().unwrap_or_default();
+        thread.task.process.0 == 0 && (name.starts_with("swapper") || name.starts_with("Idle"))
+    };
+    let idle: Cost = view.tallies().filter(is_idle).map(Cost::from).sum();
+    if view.processes.is_empty() && view.share(idle) >= NOTABLE_IDLE_SHARE {
+        add(
+            format!("{} is of idle CPUs", estimate(view, idle)),
+            "choose a process with --pid; --sort thread lists them",
+        );
     }
     let is_notable = |count: u64| count > 0 && count as f64 >= NOTABLE_SHARE * samples as f64;
     let of_stacks = |count: u64, what: &str| format!("{} of the stacks {what}", percent(count, samples));
