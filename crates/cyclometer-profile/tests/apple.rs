@@ -11,7 +11,6 @@ use cyclometer_profile::apple::{sample, xctrace};
 use cyclometer_profile::module::{AddressRole, RelativeAddress, VirtualAddress};
 use cyclometer_profile::perf;
 use cyclometer_profile::record::{Completeness, DescribedFrame, Record, Sample, StackEntry, WeightUnit};
-use cyclometer_profile::sum::Summer;
 use cyclometer_testkit::corpus;
 
 fn recording(name: &str) -> Option<String> {
@@ -446,25 +445,6 @@ fn mutations_never_panic() {
         }
         assert!(readable > rounds / 2, "{readable} of {rounds}");
     }
-}
-
-#[test]
-fn summing_rows_early_changes_no_tally() {
-    let Some(contents) = recording("jmh/pmc-toc.xml") else { return };
-    let export = contents.replace("11061", "1512") + &recording("jmh/counters-profile.xml").unwrap();
-    let [early, late] = [Summer::new(), Summer::keeping_times()].map(|mut summer| {
-        xctrace::read(&mut export.as_bytes(), &mut summer).unwrap();
-        summer.finish()
-    });
-    let sums = |profile: &cyclometer_profile::profile::Profile| -> BTreeMap<_, _> {
-        profile
-            .tallies
-            .iter()
-            .map(|tally| ((tally.event, tally.stack), (tally.samples, tally.weight)))
-            .collect()
-    };
-    assert_eq!((early.events.len(), sums(&early)), (3, sums(&late)));
-    assert!(late.timeline.len() > 205);
 }
 
 #[test]

@@ -77,9 +77,10 @@ fn through_xctrace(args: &Args, mut file: OutputFile) -> anyhow::Result<Exit> {
         command: &args.command,
         process: args.pid.map(ProcessId),
         all_cpus: args.all_cpus,
+        keeps_stdout_clear: args.keeps_stdout_clear(),
     };
-    let exit = xctrace::record(&job, &mut file)?;
-    conclude(args, None, file, &Watched { exit, was_interrupted: false })
+    let watched = xctrace::record(&job, &mut file)?;
+    conclude(args, None, file, &watched)
 }
 
 fn conclude(

@@ -9,6 +9,7 @@ use cyclometer::ProcessId;
 use cyclometer_profile::apple::instruments::{self, Finished, Interrupt, Invocation, Processes, Subject};
 use cyclometer_profile::record::Sink;
 
+use super::watch::Watched;
 use crate::exit::Exit;
 use crate::sys::{self, Interruption, Orphans};
 
@@ -17,16 +18,21 @@ pub(super) struct Job<'a> {
     pub command: &'a [OsString],
     pub process: Option<ProcessId>,
     pub all_cpus: bool,
+    pub keeps_stdout_clear: bool,
 }
 
-/// Gives the program's status. What falls short reaches `sink` as a warning.
-pub(super) fn record(job: &Job<'_>, sink: &mut dyn Sink) -> anyhow::Result<Exit> {
+/// What falls short reaches `sink` as a warning.
+pub(super) fn record(job: &Job<'_>, sink: &mut dyn Sink) -> anyhow::Result<Watched> {
     let subject = subject(job.command, job.process, job.all_cpus)?;
     let template = job.template.unwrap_or(instruments::DEFAULT_TEMPLATE.as_ref());
     let mut programs = Programs::on_macos()?;
-    let mut recording = instruments::Job::new(template.to_owned(), subject).record(&mut programs)?;
+    let job = instruments::Job {
+        keeps_stdout_clear: job.keeps_stdout_clear,
+        ..instruments::Job::new(template.to_owned(), subject)
+    };
+    let mut recording = job.record(&mut programs)?;
     recording.samples(&mut programs, sink)?;
-    Ok(Exit(recording.status))
+    Ok(Watched { exit: Exit(recording.status), was_interrupted: recording.was_interrupted })
 }
 
 pub(crate) fn subject(

@@ -1,6 +1,4 @@
 //! Turns rows into records.
-//!
-//! For a sink that keeps no times, rows that share a stack are summed first, so that it is unfolded once.
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
@@ -13,17 +11,6 @@ use crate::record::{Event, EventId, Record, Sample, Sink, Task, WeightUnit};
 
 /// Of a thread or an event, in characters.
 const LONGEST_NAME: usize = 256;
-const KEEPS_TIMES: bool = true;
-
-/// Rows of one table that share a thread and a stack.
-struct Sum {
-    /// It keeps alive what a [`Key`] points to.
-    first: Row,
-    /// For each of the table's events: the rows in which it moved, and their weight.
-    shares: Vec<(u64, u64)>,
-}
-
-type Key = (*const Table, Task, [Option<*const Backtrace>; 2]);
 
 struct TableEvents {
     /// Kept so that no other table takes its address.
@@ -49,8 +36,6 @@ pub(super) struct Samples<'a> {
     events: HashMap<(String, u8), EventId>,
     tables: HashMap<*const Table, TableEvents>,
     named: HashSet<Task>,
-    sums: Vec<Sum>,
-    places: HashMap<Key, usize>,
     oddities: Oddities,
 }
 
@@ -62,8 +47,6 @@ impl<'a> Samples<'a> {
             events: HashMap::new(),
             tables: HashMap::new(),
             named: HashSet::new(),
-            sums: Vec::new(),
-            places: HashMap::new(),
             oddities: Oddities::default(),
         }
     }
@@ -79,21 +62,12 @@ impl<'a> Samples<'a> {
         {
             self.sink.take(Record::Name(row.task, name.chars().take(LONGEST_NAME).collect()));
         }
-        let sum = Sum { shares: self.shares_of(&row), first: row };
-        if KEEPS_TIMES {
-            return self.give(&sum);
-        }
-        let stacks = sum.first.backtraces.each_ref().map(|stack| stack.as_ref().map(Rc::as_ptr));
-        let key = (Rc::as_ptr(&sum.first.table), sum.first.task, stacks);
-        let place = *self.places.entry(key).or_insert(self.sums.len());
-        let Some(earlier) = self.sums.get_mut(place) else { return self.sums.push(sum) };
-        earlier.shares.resize(earlier.shares.len().max(sum.shares.len()), (0, 0));
-        for (total, (rows, weight)) in earlier.shares.iter_mut().zip(sum.shares) {
-            *total = (total.0 + rows, total.1.saturating_add(weight));
-        }
+        let weights = self.weights_of(&row);
+        self.give(&row, &weights);
     }
 
-    fn shares_of(&mut self, row: &Row) -> Vec<(u64, u64)> {
+    /// For each of the table's events. A counter that did not move has no sample.
+    fn weights_of(&mut self, row: &Row) -> Vec<Option<u64>> {
         let weight = match (self.declare(row), row.weight) {
             (WeightUnit::Samples, _) => Some(1),
             (unit, weight) => weight.filter(|(own, _)| *own == unit).map(|(_, weight)| weight),
@@ -105,8 +79,9 @@ impl<'a> Samples<'a> {
         self.oddities.unweighed += u64::from(weight.is_none());
         self.oddities.with_unnamed_counters += u64::from(!are_named && !counts.is_empty());
         self.oddities.with_bare_addresses += u64::from(row.backtraces.iter().flatten().any(is_bare));
-        let counters = counts.iter().filter(|_| are_named).map(|count| (u64::from(*count > 0), *count));
-        [(1, weight.unwrap_or(0))].into_iter().chain(counters).collect()
+        let counters =
+            counts.iter().filter(|_| are_named).map(|count| Some(*count).filter(|count| *count > 0));
+        [Some(weight.unwrap_or(0))].into_iter().chain(counters).collect()
     }
 
     /// Declares a table's events at its first row, and gives the unit of its samples.
@@ -137,17 +112,16 @@ impl<'a> Samples<'a> {
         declared.unit
     }
 
-    fn give(&mut self, Sum { first: row, shares }: &Sum) {
-        let is_single = shares[0].0 == 1;
-        for (event, &(count, weight)) in self.tables[&Rc::as_ptr(&row.table)].ids.iter().zip(shares) {
-            let (Some(event), 1..) = (*event, count) else { continue };
+    fn give(&mut self, row: &Row, weights: &[Option<u64>]) {
+        let events = self.tables[&Rc::as_ptr(&row.table)].ids.iter().zip(weights);
+        for (event, weight) in events.filter_map(|(event, weight)| event.zip(*weight)) {
             let stack = self.allowance.unfold(row.stack());
             self.sink.take(Record::Sample(Sample {
                 event,
                 task: row.task,
-                time: row.time.filter(|_| is_single),
-                cpu: row.cpu.filter(|_| is_single),
-                count,
+                time: row.time,
+                cpu: row.cpu,
+                count: 1,
                 weight,
                 completeness: completeness(&stack),
                 stack,
@@ -155,8 +129,7 @@ impl<'a> Samples<'a> {
         }
     }
 
-    pub(super) fn finish(mut self, summary: Summary) {
-        std::mem::take(&mut self.sums).iter().for_each(|sum| self.give(sum));
+    pub(super) fn finish(self, summary: Summary) {
         let Oddities { foreign, waiting, unweighed, with_unnamed_counters, with_bare_addresses } =
             self.oddities;
         let remarks = [
