@@ -211,8 +211,7 @@ mod with_a_shell {
 
     #[test]
     fn a_slower_command_is_called_slower_and_a_sleep_counts() {
-        let document =
-            run(&mut cyclometer("compare --json - -r 10 -L time 0,0.3").arg("sleep {time}")).json();
+        let document = run(cyclometer("compare --json - -r 10 -L time 0,0.3").arg("sleep {time}")).json();
         assert_eq!(
             [&document["results"][0]["metric"], &document["results"][0]["verdict"]],
             ["time", "slower"]
