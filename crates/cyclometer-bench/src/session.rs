@@ -79,7 +79,7 @@ impl Drop for Blame {
 impl Session {
     /// Checks the options against this machine. It ends the process after `--help` and `--list-metrics`.
     pub fn new(mut options: Options) -> Result<Self, UsageError> {
-        let mut results = Results::default();
+        let (number, mut results) = (SESSIONS_STARTED.fetch_add(1, Ordering::Relaxed), Results::default());
         let answer = |text: String| -> ! {
             report::print(&text);
             std::process::exit(0)
@@ -98,7 +98,7 @@ impl Session {
             }
             None => Mode::Measure(Box::new(Measuring {
                 passes: options.contest.check().and_then(|()| Passes::new(&options))?,
-                keeper: Keeper::open(&options.baselines, &mut results.warnings)?,
+                keeper: Keeper::open(&options.baselines, number, &mut results.warnings)?,
                 for_workloads: None,
                 outputs: Outputs::open(&options)?,
                 reported: None,
@@ -106,7 +106,7 @@ impl Session {
         };
         let progress = Progress::new(options.is_quiet || !matches!(mode, Mode::Measure(_)));
         Ok(Self {
-            number: SESSIONS_STARTED.fetch_add(1, Ordering::Relaxed),
+            number,
             options,
             mode,
             names: BTreeSet::new(),
@@ -140,7 +140,10 @@ impl Session {
         let Self { options, results, .. } = self;
         match &mut self.mode {
             Mode::List(_) => {}
-            Mode::Worker => worker::offer(self.number, case, body),
+            Mode::Worker => {
+                case.pace = options.pace.or(case.pace);
+                worker::offer(self.number, case, body);
+            }
             Mode::Roster => {
                 worker::send(&Reply::Benchmark(Address { session: self.number, name: case.name }))
             }
@@ -295,7 +298,6 @@ impl Session {
         let report = Report::new(options, results, (&passes.selection, for_workloads.as_ref()));
         report.since(first_row, first_window).show();
 
-        let saved = keeper.save(options, report.json());
         let has_rivals = results.rows.iter().any(|row| row.case.rival.is_some());
         let comparison = keeper.compare(options, &report.json()).or_else(|| {
             (has_rivals || !options.contest.criteria.limits.is_empty()).then(|| {
@@ -312,6 +314,10 @@ impl Session {
         if let Some(comparison) = concluded {
             report.say(&format!("\n{}", comparison.text()));
             self.gate_status = comparison.exit_code();
+        }
+        let saved = keeper.save(options, report.json(), self.gate_status);
+        if let Ok(Some(warning)) = &saved {
+            report.say(&format!("warning: {}\n", printable(warning)));
         }
         outputs.write(&report, concluded).and(saved).map_err(UsageError)?;
         comparison.transpose().map(drop)

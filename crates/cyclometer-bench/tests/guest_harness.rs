@@ -14,7 +14,7 @@ const TESTS: &[Test] = named![
     stepping_is_exact_or_says_why_not,
     more_events_than_counters_are_exact_in_passes,
     multiplexing_gives_marked_estimates_and_a_raw_code_gets_its_source,
- a_pool_and_system_calls_are_counted,
+    a_pool_and_system_calls_are_counted,
 ];
 
 fn main() -> std::process::ExitCode {
@@ -51,7 +51,8 @@ fn multiplexing_gives_marked_estimates_and_a_raw_code_gets_its_source() {
     }
     // 8 is INST_RETIRED.
     let line = format!("n=3000 --metrics page-faults --count-iterations 60000 {}", "-e r8:u ".repeat(14));
-    let reading = |option| measure("loops", &format!("{line} {option}")).reading("loop/n=3000", "perf_event.r8:u");
+    let reading =
+        |option| measure("loops", &format!("{line} {option}")).reading("loop/n=3000", "perf_event.r8:u");
     let (exact, scaled) = (reading(""), reading("--multiplex"));
     assert!(exact["quality"] == "exact" && scaled["cause"] == "multiplexed", "{exact} {scaled}");
     let ratio = scaled["value"].as_f64().unwrap() / exact["value"].as_f64().unwrap();

@@ -25,6 +25,11 @@ impl Fraction {
         Self(if log > LOG_OF_INFINITY / 8.0 { f64::INFINITY } else { log.exp_m1() })
     }
 
+    /// As half the width of an interval.
+    pub(crate) fn either_way(self) -> String {
+        format!("±{}", self.signed().trim_start_matches('+'))
+    }
+
     /// With its sign. A change that is not 0 never shows as 0.
     pub(crate) fn signed(self) -> String {
         let percent = self.0 * 100.0;

@@ -47,13 +47,8 @@ impl Figure {
     /// From measurements taken at different times, either of which may be off by `allowance`.
     pub fn unpaired(readings: [Reading; 2], allowance: Fraction, margin: Fraction) -> Self {
         let Some(best) = change_between(&readings) else { return Self::unmeasured(readings) };
-        let bound = |sign: f64| Fraction::from_log(best.log() + sign * allowance.log());
-        Self::judged(
-            readings,
-            Change { best, bounds: Some((bound(-1.0), bound(1.0))) },
-            Basis::Unpaired,
-            margin,
-        )
+        let change = Change { best, bounds: Some((best, best)) };
+        Self::judged(readings, change, Basis::Unpaired, margin).blurred(allowance, margin)
     }
 
     /// Whether both are available, and from one source.
@@ -84,17 +79,33 @@ impl Figure {
         (self.verdict, self.objection) = (Verdict::Inconclusive, Some(reason));
     }
 
+    /// Widens the bounds by an error of the meter itself, which no number of pairs averages away.
+    #[must_use]
+    pub fn blurred(mut self, error: Fraction, margin: Fraction) -> Self {
+        if let Some(change) = self.change.as_mut().filter(|_| error.0 > 0.0) {
+            let moved = |bound: Fraction, sign: f64| Fraction::from_log(bound.log() + sign * error.log());
+            change.bounds = change.bounds.map(|(low, high)| (moved(low, -1.0), moved(high, 1.0)));
+            self.verdict = change.verdict(margin);
+        }
+        self
+    }
+
+    /// How finely its pairs resolve a change, if that alone keeps it from a verdict.
+    pub(crate) fn poor_resolution(&self) -> Option<Fraction> {
+        let is_the_cause = self.verdict == Verdict::Inconclusive && self.objection.is_none();
+        self.change.filter(|_| is_the_cause && matches!(self.basis, Basis::Pairs(_)))?.resolution()
+    }
+
     /// Why the verdict is inconclusive, if it is.
     pub fn doubt(&self) -> Option<Reason> {
         if self.verdict != Verdict::Inconclusive || self.objection.is_some() {
             return self.objection.clone();
         }
-        let resolution = self.change?.resolution().map(|half| half.signed().replacen('+', "±", 1));
-        let (text, remedy) = match (&self.basis, resolution) {
-            (Basis::Pairs(_), Some(half)) => (
-                format!("this machine resolves only {half} in this budget"),
-                "raise --budget or --margin, or judge by a counter with --metric",
-            ),
+        let (text, remedy) = match (&self.basis, self.change?.resolution().map(Fraction::either_way)) {
+            (Basis::Pairs(_), Some(half)) => return Some(resolving_only(&half)),
+            (Basis::Exact, _) => {
+                return Some(Reason::new(Cause::Imprecise, "the counter's own error spans the margin"));
+            }
             (Basis::Pairs(_), None) => {
                 ("too few pairs for an interval".to_owned(), "allow more runs or time")
             }
@@ -106,6 +117,11 @@ impl Figure {
         };
         Some(Reason::new(Cause::Imprecise, text).with_remedy(remedy))
     }
+}
+
+pub(crate) fn resolving_only(resolution: &str) -> Reason {
+    Reason::new(Cause::Imprecise, format!("this machine resolves only {resolution} in this budget"))
+        .with_remedy("raise --budget or --margin, or judge by a counter with --metric")
 }
 
 fn change_between([baseline, candidate]: &[Reading; 2]) -> Option<Fraction> {

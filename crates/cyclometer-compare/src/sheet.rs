@@ -1,10 +1,11 @@
 //! A comparison for people: in a terminal, and as Markdown for a pull request.
 
-use cyclometer::{Reading, Value};
+use cyclometer::{Reading, Reason, Value};
 use cyclometer_output::{Align, Notes, Table, markdown_text, printable};
 
 use crate::criteria::RISK;
-use crate::{Basis, Comparison, Entry, Figure, Layout, Status, Verdict};
+use crate::figure::resolving_only;
+use crate::{Basis, Comparison, Entry, Figure, Fraction, Layout, Status, Verdict};
 
 impl Comparison {
     /// For a terminal.
@@ -137,9 +138,19 @@ impl Comparison {
         (Some(title), table)
     }
 
+    /// All that lack only resolution share one note, since each row shows its own interval.
+    fn doubt(&self, figure: &Figure) -> Option<Reason> {
+        let Some(own) = figure.poor_resolution() else { return figure.doubt() };
+        let all = self.entries.iter().filter_map(|entry| entry.figure(figure.name())?.poor_resolution());
+        let (least, most) =
+            all.fold((own.0, own.0), |(least, most), each| (least.min(each.0), most.max(each.0)));
+        let [least, most] = [least, most].map(|half| Fraction(half).either_way());
+        Some(resolving_only(&if least == most { most } else { format!("{least} to {most}") }))
+    }
+
     fn outcome_cell(&self, entry: &Entry, notes: &mut Notes) -> String {
         let mut words = vec![self.outcome(entry).to_owned()];
-        let doubt = entry.obstacle().or_else(|| entry.figure(&self.criteria.metric)?.doubt());
+        let doubt = entry.obstacle().or_else(|| self.doubt(entry.figure(&self.criteria.metric)?));
         let is_explained = entry.verdict(&self.criteria.metric) == Verdict::Inconclusive
             && !matches!(entry.status, Status::Added | Status::Removed);
         words.extend(doubt.filter(|_| is_explained).map(|reason| notes.reason(&reason)));
@@ -156,7 +167,7 @@ fn full_columns(change: &str) -> [(&str, Align); 4] {
 fn full_cells(figure: &Figure, notes: &mut Notes) -> [String; 4] {
     let value = |reading: &Reading| reading.unit().show_value(reading.value());
     let interval = match (figure.change.and_then(|change| change.bounds), &figure.basis) {
-        (_, Basis::Exact) => "exact".to_owned(),
+        (Some((low, high)), Basis::Exact) if low == high => "exact".to_owned(),
         (Some((low, high)), _) => format!("{} to {}", low.signed(), high.signed()),
         (None, _) => String::new(),
     };

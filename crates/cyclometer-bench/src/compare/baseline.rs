@@ -7,7 +7,7 @@ use cyclometer::{Cause, Reason};
 use cyclometer_compare::{Comparison, Entry, Figure, Fraction, Status, TIME};
 use cyclometer_output::{Destination, Json, SCHEMA_VERSION, decode_text};
 
-use super::stored::{Stored, redefined};
+use super::stored::{Stored, jitter, redefined};
 use super::{Contest, evidence};
 use crate::options::{Options, UsageError};
 use crate::sys;
@@ -58,10 +58,14 @@ struct Saved {
 }
 
 impl Keeper {
-    pub(crate) fn open(baselines: &Baselines, warnings: &mut Vec<String>) -> Result<Self, UsageError> {
+    pub(crate) fn open(
+        baselines: &Baselines,
+        session: u32,
+        warnings: &mut Vec<String>,
+    ) -> Result<Self, UsageError> {
         let mut keeper = Self::default();
         if let Some(name) = &baselines.compare {
-            let path = file_of(name);
+            let path = file_of(name, session);
             let absent = format!("the baseline {name:?} has no {path:?}; save one with --save-baseline");
             match Saved::load(&path).map_err(UsageError)? {
                 Some(saved) => keeper.compared = Some((name.clone(), saved)),
@@ -70,7 +74,7 @@ impl Keeper {
             }
         }
         if let Some(name) = &baselines.save {
-            let path = file_of(name);
+            let path = file_of(name, session);
             let directory = path.parent().unwrap_or(&path);
             std::fs::create_dir_all(directory)
                 .map_err(|error| UsageError(format!("cannot create {directory:?}: {error}")))?;
@@ -117,20 +121,41 @@ impl Keeper {
         Some(contest.conclude([format!("{name}, saved {date}"), "this run".to_owned()], header, entries))
     }
 
-    /// What the filters left out keeps its earlier results, unless those are from another machine.
-    pub(crate) fn save(&self, options: &Options, mut document: Json) -> Result<(), String> {
-        let Some((path, before)) = &self.saved else { return Ok(()) };
-        let before = before.as_ref().filter(|before| before.is_from_the_machine_of(&document));
-        let earlier =
-            before.and_then(|before| before.document.get("benchmarks").as_list()).unwrap_or_default();
-        let is_left_out = |row: &&Json| !options.selects(row.get("name").as_text().unwrap_or_default());
+    /// What was left out or failed keeps its earlier results. Gives a warning if all is not as it was asked.
+    pub(crate) fn save(
+        &self,
+        options: &Options,
+        mut document: Json,
+        status: u8,
+    ) -> Result<Option<String>, String> {
+        let Some((path, before)) = &self.saved else { return Ok(None) };
+        let has_time = |row: &Json| *row.get("time") != Json::Null;
+        let measured = document.get("benchmarks").as_list().unwrap_or_default().to_vec();
+        let Baselines { save, compare, .. } = &options.baselines;
+        if !measured.iter().any(has_time) {
+            return Ok(Some(format!("no benchmark was measured, so {path:?} was not saved")));
+        } else if status != 0 && save == compare {
+            // A second try would otherwise compare a regression with itself.
+            return Ok(Some(format!("the comparison did not pass, so {path:?} was left as it was")));
+        }
+        let find = |name: &Json| measured.iter().find(|row| row.get("name") == name);
+        let is_missed = |old: &&Json| match find(old.get("name")) {
+            Some(new) => *new.get("error") != Json::Null && has_time(old),
+            None => !options.selects(old.get("name").as_text().unwrap_or_default()),
+        };
+        let earlier = before.as_ref().and_then(|before| before.document.get("benchmarks").as_list());
+        let mut kept: Vec<Json> = earlier.unwrap_or_default().iter().filter(is_missed).cloned().collect();
+        let is_foreign = before.as_ref().is_some_and(|before| !before.is_from_the_machine_of(&document));
+        let dropped = if is_foreign { std::mem::take(&mut kept).len() } else { 0 };
         if let Json::Object(fields) = &mut document
             && let Some((_, Json::List(rows))) = fields.iter_mut().find(|(key, _)| key == "benchmarks")
         {
-            rows.extend(earlier.iter().filter(is_left_out).cloned());
+            rows.retain(|row| !kept.iter().any(|old| old.get("name") == row.get("name")));
+            rows.extend(kept);
         }
         let text = format!("{}\n", document.with("machine", machine()));
-        Destination::from(path).write(&text).map_err(|error| error.to_string())
+        Destination::from(path).write(&text).map_err(|error| error.to_string())?;
+        Ok((dropped > 0).then(|| format!("{path:?} no longer has {dropped} benchmarks from another machine")))
     }
 }
 
@@ -186,7 +211,8 @@ impl Contest {
             let readings = [old.reading(metric), new.reading(metric)];
             let family = metric.split('.').next().unwrap_or_default();
             let repeats = REPEATABLE.contains(&family) || readings[1].source() == "declared";
-            let mut figure = Figure::once(readings.clone(), repeats, margin);
+            let mut figure =
+                Figure::once(readings.clone(), repeats, margin).blurred(jitter(&readings[1]), margin);
             if figure.change.is_some_and(|change| change.bounds.is_none()) {
                 figure = Figure::unpaired(readings, allowance, margin);
             }
@@ -211,7 +237,7 @@ fn machine() -> String {
 }
 
 /// A name with a separator is a directory. Any other lies in cargo's target directory.
-fn file_of(name: &str) -> PathBuf {
+fn file_of(name: &str, session: u32) -> PathBuf {
     let program = std::env::current_exe().unwrap_or_default();
     let stem = program.file_stem().unwrap_or_default().to_string_lossy();
     // Cargo's hash changes with the compiler and the features.
@@ -224,5 +250,6 @@ fn file_of(name: &str) -> PathBuf {
         root.unwrap_or(Path::new("target")).join("cyclometer").join("baselines").join(name)
     };
     let package = std::env::var("CARGO_PKG_NAME").map(|package| package + ".").unwrap_or_default();
-    directory.join(format!("{package}{target}.json"))
+    let suite = if session == 0 { String::new() } else { format!(".{session}") };
+    directory.join(format!("{package}{target}{suite}.json"))
 }

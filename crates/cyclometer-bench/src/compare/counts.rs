@@ -9,6 +9,7 @@ use cyclometer::{Cause, Reading, Reason, Value};
 use cyclometer_compare::{Dice, Figure, TIME, Trial};
 use cyclometer_output::Json;
 
+use super::stored::jitter;
 use super::{Arena, Bout, SIDES, Stored};
 use crate::instructions::preceded;
 use crate::metrics::{catalog, unmeasured};
@@ -17,49 +18,73 @@ use crate::worker::{Errand, Printing, Reply, Request, Worker};
 const ROUNDS_TO_SHOW: usize = 2;
 const ROUNDS_TO_DECIDE: usize = 3;
 
+/// How the counting of one bout stands.
+#[derive(Clone, Default)]
+struct Account {
+    spent: Duration,
+    failure: Option<Reason>,
+}
+
 /// Adds a figure for each counter to each bout that is on.
 pub(super) fn count(arena: &Arena<'_>, bouts: &mut [Bout]) {
-    let mut dice = Dice::default();
-    let mut spent = vec![Duration::ZERO; bouts.len()];
-    let mut failure = None;
-    while failure.is_none() {
-        let is_open =
-            |index: &usize| bouts[*index].is_on() && wants_more(arena, &bouts[*index], spent[*index]);
+    let mut accounts = vec![Account::default(); bouts.len()];
+    loop {
+        let is_open = |index: &usize| {
+            let (bout, account) = (&bouts[*index], &accounts[*index]);
+            bout.is_on() && account.failure.is_none() && wants_more(arena, bout, account.spent)
+        };
         let open: Vec<usize> = (0..bouts.len()).filter(is_open).collect();
-        let Some(&first) = open.first() else { break };
-        arena.progress.show(&format!("count {} of", bouts[first].counts.len() + 1), &bouts[first].entry.name);
-        let started = Instant::now();
-        let mut found = [Vec::new(), Vec::new()];
-        for side in dice.order(2) {
-            match count_side(arena, side, bouts, &open) {
-                Ok(rows) => found[side] = rows,
-                Err(reason) => {
-                    failure = Some(preceded(&format!("counting the {} failed: ", SIDES[side]), &reason))
-                }
+        if open.is_empty() {
+            break;
+        }
+        round(arena, bouts, &mut accounts, &open);
+    }
+    for (bout, account) in bouts.iter_mut().zip(accounts).filter(|(bout, _)| bout.is_on()) {
+        let mut figures = figures(arena, bout);
+        if let Some(reason) = account.failure {
+            if figures.is_empty() {
+                let missing = |name| Figure::unmeasured([(); 2].map(|()| unmeasured(name, reason.clone())));
+                let others = deciding(arena).into_iter().filter(|name| *name != catalog::INSTRUCTIONS);
+                figures.extend([catalog::INSTRUCTIONS].into_iter().chain(others).map(missing));
+            } else {
+                bout.entry.remarks.push(reason.text().to_owned());
             }
         }
-        let [baselines, candidates] = found;
-        for (&index, (baseline, candidate)) in open.iter().zip(baselines.into_iter().zip(candidates)) {
-            spent[index] += started.elapsed() / open.len() as u32;
-            let pair = [baseline, candidate];
-            match pair.iter().enumerate().find_map(|(side, row)| Some((side, row.error.clone()?))) {
-                Some((side, error)) => {
-                    bouts[index].entry.status = arena.contest.blame(side, &Reason::new(Cause::Failed, error));
-                }
-                None => bouts[index].counts.push(pair),
+        bout.entry.figures.extend(figures);
+    }
+}
+
+/// If a side fails, each half is tried again, so that only the bout at fault goes without.
+fn round(arena: &Arena<'_>, bouts: &mut [Bout], accounts: &mut [Account], open: &[usize]) {
+    let first = &bouts[open[0]];
+    arena.progress.show(&format!("count {} of", first.counts.len() + 1), &first.entry.name);
+    let started = Instant::now();
+    let mut found = [Vec::new(), Vec::new()];
+    for side in Dice::default().order(2) {
+        match count_side(arena, side, bouts, open) {
+            Ok(rows) => found[side] = rows,
+            Err(reason) if open.len() == 1 => {
+                accounts[open[0]].failure =
+                    Some(preceded(&format!("counting the {} failed: ", SIDES[side]), &reason));
+                return;
+            }
+            Err(_) => {
+                return open
+                    .chunks(open.len().div_ceil(2))
+                    .for_each(|half| round(arena, bouts, accounts, half));
             }
         }
     }
-    for bout in bouts.iter_mut().filter(|bout| bout.is_on()) {
-        let figures = match (&bout.counts[..], &failure) {
-            ([], Some(reason)) => {
-                let missing = |name| Figure::unmeasured([(); 2].map(|()| unmeasured(name, reason.clone())));
-                let others = deciding(arena).into_iter().filter(|name| *name != catalog::INSTRUCTIONS);
-                [catalog::INSTRUCTIONS].into_iter().chain(others).map(missing).collect()
+    let [baselines, candidates] = found;
+    for (&index, (baseline, candidate)) in open.iter().zip(baselines.into_iter().zip(candidates)) {
+        accounts[index].spent += started.elapsed() / open.len() as u32;
+        let pair = [baseline, candidate];
+        match pair.iter().enumerate().find_map(|(side, row)| Some((side, row.error.clone()?))) {
+            Some((side, error)) => {
+                bouts[index].entry.status = arena.contest.blame(side, &Reason::new(Cause::Failed, error));
             }
-            _ => figures(arena, bout),
-        };
-        bout.entry.figures.extend(figures);
+            None => bouts[index].counts.push(pair),
+        }
     }
 }
 
@@ -120,7 +145,8 @@ fn figures(arena: &Arena<'_>, bout: &Bout) -> Vec<Figure> {
         match series.first {
             None => Figure::unmeasured([first.reading(metric), second.reading(metric)]),
             Some(readings) if is_confirmed || !series.is_deciding => {
-                Figure::once(readings, is_confirmed, margin)
+                let error = jitter(&readings[0]);
+                Figure::once(readings, is_confirmed, margin).blurred(error, margin)
             }
             Some(readings) => series.trial.figure(readings),
         }
@@ -155,8 +181,7 @@ impl Series {
             let first = series.first.get_or_insert_with(|| readings.clone());
             let is_same = |side: usize| match (first[side].value(), readings[side].value()) {
                 (Value::Exact(before), Value::Exact(now)) => {
-                    (now.as_f64() - before.as_f64()).abs()
-                        <= before.as_f64() * super::stored::jitter(&first[side])
+                    (now.as_f64() - before.as_f64()).abs() <= before.as_f64() * jitter(&first[side]).0
                 }
                 _ => false,
             };

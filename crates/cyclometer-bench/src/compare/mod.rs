@@ -80,6 +80,7 @@ struct Arena<'a> {
     progress: &'a Progress,
 }
 
+const USUAL_BUDGET: Duration = Duration::from_secs(2);
 const SIDES: [&str; 2] = ["baseline", "candidate"];
 
 impl Contest {
@@ -136,12 +137,12 @@ impl Contest {
     }
 
     fn budget(&self) -> Duration {
-        self.budget.unwrap_or(Duration::from_secs(2))
+        self.budget.unwrap_or(USUAL_BUDGET)
     }
 
-    /// A body too slow for the default budget still gets the fewest pairs that can decide anything.
+    /// A slow body still gets the fewest pairs that can decide anything, unless the budget was cut.
     fn may_overrun(&self) -> bool {
-        self.budget.is_none()
+        self.budget() >= USUAL_BUDGET
     }
 
     fn time_limit(&self) -> Duration {

@@ -1,7 +1,7 @@
 //! A benchmark as the JSON document has it: from a baseline's file, or from a counting errand.
 
 use cyclometer::{Amount, Cause, Reading, Reason, Scope, Unit, Value};
-use cyclometer_compare::{Status, TIME};
+use cyclometer_compare::{Fraction, Status, TIME};
 use cyclometer_output::Json;
 
 use crate::metrics::catalog::{self, INSTRUCTIONS};
@@ -86,9 +86,9 @@ pub(super) fn redefined(old: &str, new: &str) -> Status {
 
 /// The share by which an exact count may differ between identical runs. A real PMU adds about one
 /// instruction for each interrupt.
-pub(super) fn jitter(reading: &Reading) -> f64 {
+pub(super) fn jitter(reading: &Reading) -> Fraction {
     let is_emulated = ["callgrind", "single-step"].contains(&reading.source());
-    if reading.name() == INSTRUCTIONS && !is_emulated { 5e-4 } else { 0.0 }
+    Fraction(if reading.name() == INSTRUCTIONS && !is_emulated { 5e-4 } else { 0.0 })
 }
 
 fn amount(json: &Json) -> Option<Amount> {

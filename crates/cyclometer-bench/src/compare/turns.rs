@@ -8,7 +8,7 @@
 use std::time::{Duration, Instant};
 
 use cyclometer::{Amount, Reading, Reason, Scope, Unit, Value};
-use cyclometer_compare::{Dice, Status, TIME, Trial, median};
+use cyclometer_compare::{Dice, Fraction, Status, TIME, Trial, median};
 
 use super::{Arena, Bout};
 use crate::sample::Outcome;
@@ -22,8 +22,8 @@ const THREADED_TURN: Duration = Duration::from_millis(2);
 /// The turns of one pair take about as long as starting it does.
 const TURNS_OF_A_PAIR: Duration = Duration::from_millis(10);
 const MOST_TURNS: usize = 15;
-/// A pair that takes longer than this to start goes on to the next benchmark.
-const COSTLY_START: Duration = Duration::from_millis(100);
+/// Once a pair has taken longer than this to start or to end, pairs go on to the next benchmark.
+const COSTLY_PAIR: Duration = Duration::from_millis(200);
 /// Beyond this ratio of speeds each side gets its own iteration count.
 const WIDEST_RATIO: u64 = 3;
 
@@ -51,13 +51,14 @@ struct Timer {
 struct Pair {
     workers: Vec<Worker>,
     positions: [usize; 2],
-    is_costly: bool,
 }
 
 struct Referee<'a> {
     arena: &'a Arena<'a>,
     clock: ClockCost,
     dice: Dice,
+    /// A pair has been slow to start or to end, as in a suite that makes its fixtures in `main`.
+    are_pairs_costly: bool,
     idle_pair: Option<Pair>,
 }
 
@@ -75,26 +76,34 @@ pub(super) fn time(arena: &Arena<'_>, bouts: &mut [Bout]) {
     };
     let mut timers: Vec<Timer> = bouts.iter().map(new_timer).collect();
     let wants_more = |timer: &Timer| {
-        let (trial, has_time) = (&timer.trial, timer.spent + timer.longest_visit <= contest.budget());
+        let (trial, has_time) = (&timer.trial, timer.spent + 2 * timer.longest_visit <= contest.budget());
         if trial.is_too_short() {
             has_time || (is_deciding && contest.may_overrun())
         } else {
             has_time && is_deciding && !trial.is_settled()
         }
     };
-    let mut referee = Referee { arena, clock: ClockCost::measure(), dice: Dice::default(), idle_pair: None };
+    let mut referee = Referee {
+        arena,
+        clock: ClockCost::measure(),
+        dice: Dice::default(),
+        are_pairs_costly: false,
+        idle_pair: None,
+    };
     let mut is_over = false;
     while !std::mem::replace(&mut is_over, true) {
         for (bout, timer) in bouts.iter_mut().zip(&mut timers) {
             if bout.is_on() && wants_more(timer) {
                 is_over = false;
                 arena.progress.show(&format!("pair {} of", timer.trial.pairs() + 1), &bout.entry.name);
-                let started = Instant::now();
+                let (started, is_learning) = (Instant::now(), timer.habits.is_none());
                 if let Err(status) = referee.visit(bout, timer) {
                     bout.entry.status = status;
                 }
                 timer.spent += started.elapsed();
-                timer.longest_visit = timer.longest_visit.max(started.elapsed());
+                if !is_learning {
+                    timer.longest_visit = timer.longest_visit.max(started.elapsed());
+                }
             }
         }
     }
@@ -123,7 +132,8 @@ impl Referee<'_> {
         }
         timer.habits = Some(habits);
 
-        let observer = if habits.iterations.contains(&1) { Observer::Clock } else { Observer::WarmClock };
+        let is_brief = !habits.iterations.contains(&1) && habits.exchange <= TURNS_OF_A_PAIR;
+        let observer = if is_brief { Observer::WarmClock } else { Observer::Clock };
         let turns = (TURNS_OF_A_PAIR.div_duration_f64(habits.exchange) as usize).clamp(1, MOST_TURNS);
         // With three, a median can leave out one that was preempted.
         let turns = if habits.exchange <= TURNS_OF_A_PAIR { turns.max(3) } else { turns };
@@ -143,7 +153,9 @@ impl Referee<'_> {
         }
         let baseline = median(&mut baselines);
         timer.trial.push(baseline, baseline * median(&mut ratios).exp());
-        self.idle_pair = Some(pair).filter(|pair| pair.is_costly && !habits.is_restless);
+        let ending = Instant::now();
+        self.idle_pair = Some(pair).filter(|_| self.are_pairs_costly && !habits.is_restless);
+        self.are_pairs_costly |= ending.elapsed() > COSTLY_PAIR;
         Ok(())
     }
 
@@ -179,8 +191,8 @@ impl Referee<'_> {
         if old != new && !self.arena.is_one_suite {
             return Err(super::stored::redefined(old, new));
         }
-        let is_costly = !is_new || started.elapsed() > COSTLY_START;
-        let mut pair = Pair { workers, positions: bout.positions, is_costly };
+        self.are_pairs_costly |= started.elapsed() > COSTLY_PAIR;
+        let mut pair = Pair { workers, positions: bout.positions };
         for side in order {
             self.run(&mut pair, side, Observer::Clock, 1)?;
         }
@@ -190,16 +202,17 @@ impl Referee<'_> {
     fn learn_habits(&mut self, pair: &mut Pair, ready: &[Ready]) -> Result<Habits, Status> {
         let mut habits =
             Habits { is_threaded: ready.iter().any(|ready| ready.threads > 1), ..Habits::default() };
+        let mut turns = Vec::new();
         for side in 0..2 {
             let (before, started) = (self.number(pair, side, Request::Company)?, Instant::now());
-            self.fill_turn(pair, side, ready, TURN)?;
+            turns.push(self.fill_turn(pair, side, ready, TURN)?);
             let helped_ns = self.number(pair, side, Request::Company)?.saturating_sub(before);
             // Load stretches the time that has passed, and not the time that helpers have run.
             habits.is_threaded |= Duration::from_nanos(helped_ns) > started.elapsed().min(4 * TURN) / 20;
         }
-        for side in 0..2 {
+        for (side, usual) in turns.into_iter().enumerate() {
             let (iterations, wall) =
-                self.fill_turn(pair, side, ready, if habits.is_threaded { THREADED_TURN } else { TURN })?;
+                if habits.is_threaded { self.fill_turn(pair, side, ready, THREADED_TURN)? } else { usual };
             habits.iterations[side] = iterations;
             habits.exchange += wall;
             if habits.is_threaded && sys::CAN_SUSPEND {
@@ -219,7 +232,7 @@ impl Referee<'_> {
         Ok(habits)
     }
 
-    /// The iterations that take `turn`, and how long they really take with the making of their inputs.
+    /// The iterations that take `turn`, and how long they really take with inputs and setup.
     fn fill_turn(
         &self,
         pair: &mut Pair,
@@ -230,7 +243,7 @@ impl Referee<'_> {
         let iterations = ready[side].pinned_iterations;
         let pace =
             Pace { iterations, sample_time: Some(turn), warm_up: Some(Duration::ZERO), ..Pace::default() };
-        let (mut failure, mut least_each) = (None, Duration::MAX.as_secs_f64());
+        let (mut failure, mut last_two) = (None, [u64::MAX; 2]);
         let iterations = timing::warm_up(&pace, &mut |iterations| match self.run(
             pair,
             side,
@@ -239,7 +252,7 @@ impl Referee<'_> {
         ) {
             Ok(times) => {
                 let [measured, wall] = [times.nanoseconds, times.wall_nanoseconds].map(Duration::from_nanos);
-                least_each = least_each.min(wall.as_secs_f64() / iterations as f64);
+                last_two = [last_two[1], times.call_nanoseconds];
                 Outcome { measured, wall, ..Outcome::default() }
             }
             // Long enough to end the search at once.
@@ -248,7 +261,7 @@ impl Referee<'_> {
                 Outcome { wall: Duration::from_secs(1), ..Outcome::default() }
             }
         });
-        failure.map_or_else(|| Ok((iterations, Duration::from_secs_f64(least_each * iterations as f64))), Err)
+        failure.map_or(Ok((iterations, Duration::from_nanos(last_two[0].min(last_two[1])))), Err)
     }
 
     fn run(
@@ -278,7 +291,13 @@ impl Referee<'_> {
             Reading::new(TIME, value, Unit::Nanoseconds, source, Scope::of(scope))
         };
         if timer.trial.pairs() > 0 {
-            bout.entry.figures.push(timer.trial.figure([reading(baseline), reading(candidate)]));
+            // Steps of the clock in several spans partly cancel.
+            let steps = |times: Times| if times.is_self_timed { 0.0 } else { (times.spans as f64).sqrt() };
+            let share =
+                |times: Times| steps(times) * self.clock.resolution_ns / times.nanoseconds.max(1) as f64;
+            let figure = timer.trial.figure([reading(baseline), reading(candidate)]);
+            let error = Fraction(share(baseline).min(share(candidate)));
+            bout.entry.figures.push(figure.blurred(error, self.arena.contest.criteria.margin));
         }
         bout.entry.spent = timer.spent;
         bout.turn_iterations = habits.iterations[0];

@@ -158,7 +158,9 @@ impl Options {
             let is_there = |name: &&str| *name != "allocations" || crate::allocator::is_installed();
             self.metrics.extend(catalog::COMPARED.into_iter().filter(is_there).map(String::from));
         }
-        self.pace = Pace { samples: Some(1), warm_up: Some(Duration::ZERO), ..self.pace };
+        // A case's own pace may ask for seconds of timing.
+        let sample_time = self.pace.sample_time.or(Some(Pace::default().sample_time()));
+        self.pace = Pace { samples: Some(1), sample_time, warm_up: Some(Duration::ZERO), ..self.pace };
         (self.query, self.profile_time, self.wants_test, self.wants_bench) = (None, None, false, true);
         (self.outputs, self.baselines, self.contest) = Default::default();
         self.deciding = deciding;

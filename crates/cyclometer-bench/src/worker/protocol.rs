@@ -83,6 +83,8 @@ pub(crate) struct Times {
     pub(crate) nanoseconds: u64,
     /// With the making of inputs.
     pub(crate) wall_nanoseconds: u64,
+    /// With all that the routine does around its loop, which in a criterion benchmark is the setup.
+    pub(crate) call_nanoseconds: u64,
     pub(crate) spans: u64,
     pub(crate) is_self_timed: bool,
 }
@@ -173,8 +175,13 @@ impl fmt::Display for Reply {
             Self::Ready(Ready { thread, marks, threads, pinned_iterations, definition }) => {
                 line(f, "ready", &[*thread, *marks, *threads, pinned_iterations.unwrap_or(0)], definition)
             }
-            Self::Ran(Times { nanoseconds, wall_nanoseconds, spans, is_self_timed }) => {
-                line(f, "ran", &[*nanoseconds, *wall_nanoseconds, *spans, (*is_self_timed).into()], "")
+            Self::Ran(Times { nanoseconds, wall_nanoseconds, call_nanoseconds, spans, is_self_timed }) => {
+                line(
+                    f,
+                    "ran",
+                    &[*nanoseconds, *wall_nanoseconds, *call_nanoseconds, *spans, (*is_self_timed).into()],
+                    "",
+                )
             }
             Self::Number(number) => line(f, "number", &[*number], ""),
             Self::Failed(message) => line(f, "failed", &[], message),
@@ -201,6 +208,7 @@ impl Reply {
             "ran" => Self::Ran(Times {
                 nanoseconds: words.number()?,
                 wall_nanoseconds: words.number()?,
+                call_nanoseconds: words.number()?,
                 spans: words.number()?,
                 is_self_timed: words.number()? != 0,
             }),
@@ -238,7 +246,13 @@ mod tests {
         let definition = text.clone();
         for reply in [
             Reply::Ready(Ready { thread: 1, marks: 2, threads: 3, pinned_iterations: None, definition }),
-            Reply::Ran(Times { nanoseconds: 5, wall_nanoseconds: 6, spans: 1, is_self_timed: true }),
+            Reply::Ran(Times {
+                nanoseconds: 5,
+                wall_nanoseconds: 6,
+                call_nanoseconds: 7,
+                spans: 1,
+                is_self_timed: true,
+            }),
             Reply::Number(7),
             Reply::Failed(text.clone()),
             Reply::Skipped(String::new()),

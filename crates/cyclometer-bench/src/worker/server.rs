@@ -3,6 +3,7 @@
 use std::hint::black_box;
 use std::io::{Write, stderr, stdin};
 use std::sync::{Mutex, OnceLock, PoisonError};
+use std::time::Instant;
 
 use super::{Address, Errand, Observer, Ready, Reply, Request, Times, Work};
 use crate::options::Options;
@@ -120,6 +121,7 @@ impl Server {
 }
 
 fn run(observer: Observer, routine: &mut Routine<'_>, iterations: u64) -> Reply {
+    let started = Instant::now();
     let outcome = match observer {
         Observer::Clock => sample::run(routine, iterations, Meter::Clock),
         Observer::WarmClock => {
@@ -138,6 +140,7 @@ fn run(observer: Observer, routine: &mut Routine<'_>, iterations: u64) -> Reply 
     Reply::Ran(Times {
         nanoseconds: outcome.measured.as_nanos() as u64,
         wall_nanoseconds: outcome.wall.as_nanos() as u64,
+        call_nanoseconds: started.elapsed().as_nanos() as u64,
         spans: outcome.spans,
         is_self_timed: outcome.is_self_timed,
     })

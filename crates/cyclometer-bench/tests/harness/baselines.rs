@@ -11,6 +11,7 @@ pub(crate) const TESTS: &[Test] = named![
     a_baseline_says_that_it_is_unpaired_and_gates_on_counts,
     a_baseline_from_another_machine_gives_no_verdict_on_time,
     saving_part_of_a_suite_keeps_the_rest,
+    no_failure_costs_a_baseline_its_results,
     a_damaged_or_missing_baseline_is_named,
 ];
 
@@ -75,6 +76,24 @@ fn saving_part_of_a_suite_keeps_the_rest() {
         ["usual/allocates", "usual/steady"].map(|name| &result(&document, name)["verdict"]),
         ["same"; 2]
     );
+}
+
+fn no_failure_costs_a_baseline_its_results() {
+    let (scratch, file) = saved("allocates");
+    let before = std::fs::read(&file).unwrap();
+    let gated = run(
+        &scratch,
+        "new",
+        "allocates --baseline ./kept --save-baseline ./kept --fail-above allocations=1%",
+    );
+    assert_says(&gated.stderr, "was left as it was");
+    assert_says(&run(&scratch, "new", "mistyped --save-baseline ./kept").stderr, "no benchmark was measured");
+    assert_eq!(std::fs::read(&file).unwrap(), before);
+
+    assert_eq!(run(&scratch, "new", "panics --save-baseline ./kept").code, Some(0));
+    assert_eq!(run(&scratch, "old", "panics steady --save-baseline ./kept").code, Some(1));
+    let document = run(&scratch, "new", "panics --baseline ./kept").json();
+    assert_eq!(result(&document, "unruly/panics")["status"], "compared");
 }
 
 fn a_damaged_or_missing_baseline_is_named() {

@@ -15,6 +15,8 @@ pub(crate) const TESTS: &[Test] = named![
     each_benchmark_gets_a_verdict_or_says_what_became_of_it,
     a_crash_a_panic_or_a_hang_spoils_one_row_and_leaves_no_process,
     a_counter_drives_the_verdict_and_the_gate,
+    a_crash_while_counting_costs_only_that_benchmark_its_counts,
+    the_clocks_own_step_is_part_of_the_interval,
     a_gate_that_cannot_be_decided_has_its_own_status,
     what_cannot_be_compared_is_refused_in_one_line,
     two_benchmarks_of_one_suite_are_compared,
@@ -119,6 +121,25 @@ fn a_counter_drives_the_verdict_and_the_gate() {
         over.markdown()
     );
     assert_says(&over.markdown(), "usual/allocates: allocations +50.0%, above the limit of 49%");
+}
+
+fn a_crash_while_counting_costs_only_that_benchmark_its_counts() {
+    let comparison = compare(&contest("allocations", &["99%"]), "shy allocates", &Scratch::new()).unwrap();
+    let document = json(&comparison);
+    assert_says(
+        result(&document, "shy")["reason"].as_str().unwrap(),
+        "counting the candidate failed: it ended with",
+    );
+    assert_eq!(result(&document, "usual/allocates")["change"], 0.5);
+    assert_eq!(comparison.exit_code(), 3);
+}
+
+fn the_clocks_own_step_is_part_of_the_interval() {
+    let mut strict = contest("time", &[]);
+    strict.criteria.margin = "1%".parse().unwrap();
+    let document = json(&compare(&strict, "usual/steady --iterations 1", &Scratch::new()).unwrap());
+    let steady = result(&document, "usual/steady");
+    assert!(steady["high"].as_f64().unwrap() - steady["low"].as_f64().unwrap() > 0.02, "{steady:#}");
 }
 
 fn a_gate_that_cannot_be_decided_has_its_own_status() {

@@ -51,6 +51,8 @@ fn versions(suite: &mut Suite<'_>) {
         suite.bench("prints", || (println!("out"), eprint!("unfinished")));
         suite.bench(crate::suites::AWKWARD_NAME, || ());
     });
+    let is_counting = std::env::var("CYCLOMETER_WORKER_ERRAND").is_ok_and(|errand| errand == "count");
+    suite.bench("shy", move || (is_new && is_counting).then(std::process::abort));
     suite.bench_with("hangs", move |bencher| {
         log(&std::process::id().to_string());
         bencher.iter(|| is_new.then(|| std::thread::sleep(Duration::from_secs(3600))));
