@@ -290,8 +290,11 @@ fn a_wait_is_charged_to_the_stack_that_the_thread_wakes_with() {
                 [(44, Blocked), (44, In), (44, Preempted), (48, In)]
             );
             assert_eq!(samples(records).len(), 2, "a switch without a stack is no sample");
+            // By way of a file, as in `record`: the event for switches is declared after the first sample.
+            let mut writer = crate::perf::Writer::new(Cursor::new(Vec::new())).unwrap();
+            records.iter().cloned().for_each(|record| writer.take(record));
             let mut summer = Summer::new();
-            records.iter().cloned().for_each(|record| summer.take(record));
+            crate::perf::read(&mut Cursor::new(writer.finish().unwrap().into_inner()), &mut summer).unwrap();
             let tallies = summer.finish().tallies;
             assert_eq!((tallies[2].weight, tallies[2].stack), (100_000, tallies[1].stack));
             assert!(warnings(records)[0].starts_with("compact context switches are not read"));

@@ -127,3 +127,23 @@ fn samples_stacks_and_modules_are_those_of_the_other_readers() {
         );
     }
 }
+
+/// This is the way that live samples take.
+#[test]
+fn the_profile_survives_a_perf_data() {
+    let Some(bytes) = recording() else { return };
+    let (mut direct, mut saved) = (Summer::new(), Summer::new());
+    let mut writer = crate::perf::Writer::new(Cursor::new(Vec::new())).unwrap();
+    for record in read(bytes) {
+        direct.take(record.clone());
+        writer.take(record);
+    }
+    crate::perf::read(&mut Cursor::new(writer.finish().unwrap().into_inner()), &mut saved).unwrap();
+    let (direct, saved) = (direct.finish(), saved.finish());
+    assert_eq!((&direct.events, &direct.warnings), (&saved.events, &saved.warnings));
+    for (direct, saved) in direct.modules.iter().zip(&saved.modules) {
+        assert_eq!((&direct.path, direct.kind, &direct.build_id), (&saved.path, saved.kind, &saved.build_id));
+    }
+    assert!(direct.threads == saved.threads && direct.frames == saved.frames);
+    assert!(direct.stacks == saved.stacks && direct.tallies == saved.tallies);
+}
