@@ -6,10 +6,8 @@ use cyclometer::sampling::{Obtained, Rate, SampledEvent, Stacks};
 use cyclometer::{Cause, Host, Reason};
 use cyclometer_output::{Json, Notes, document, printable, reason_fields};
 use cyclometer_profile::profile::Profile;
-use cyclometer_profile::record::Completeness;
 use cyclometer_profile::sum::OFF_CPU;
-use cyclometer_profile::symbols::Search;
-use cyclometer_profile::view::{self, Cost, Inlined, NamedProfile, StackCounts, View};
+use cyclometer_profile::view::{self, Cost, StackCounts};
 
 use super::Args;
 use super::watch::Watched;
@@ -43,7 +41,9 @@ impl<'a> Summary<'a> {
             events: names.zip(view::event_totals(&profile)).collect(),
             dropped: profile.dropped,
             throttled: profile.throttled,
-            stacks: stack_counts(profile),
+            stacks: view::main_event(&profile)
+                .map(|event| StackCounts::unnamed(&profile, event))
+                .unwrap_or_default(),
             notes,
         };
         let advice = summary.advice();
@@ -242,28 +242,6 @@ fn warning(text: &str) -> Reason {
         Some((text, remedy)) => Reason::new(Cause::Imprecise, text).with_remedy(remedy),
         None => Reason::new(Cause::Imprecise, text),
     }
-}
-
-/// Symbols are read only for stacks that the recording does not judge, as with frame pointers.
-fn stack_counts(profile: Profile) -> StackCounts {
-    let Some(event) = view::main_event(&profile) else { return StackCounts::default() };
-    let count = |state| {
-        let tallies =
-            profile.tallies.iter().filter(|tally| tally.event == event && tally.completeness == state);
-        tallies.map(|tally| tally.samples).sum()
-    };
-    let counts = StackCounts {
-        complete: count(Completeness::Complete),
-        too_deep: count(Completeness::TooDeep),
-        broken: count(Completeness::Broken),
-        unknown: count(Completeness::Unknown),
-        not_recorded: count(Completeness::NotRecorded),
-    };
-    if counts.unknown == 0 {
-        return counts;
-    }
-    let named = NamedProfile::new(profile, Search::default(), Inlined::default(), &mut || {});
-    View::new(&named, event).map_or(counts, |view| StackCounts::of(&view))
 }
 
 fn manner(event: &SampledEvent) -> String {

@@ -17,7 +17,7 @@ use crate::symbols::Search;
 /// Shares come from samples, so they are estimates.
 ///
 /// ```no_run
-/// # use cyclometer_profile::view::Hotspots;
+/// # use cyclometer_profile::Hotspots;
 /// let hotspots = Hotspots::open("perf.data")?;
 /// for line in hotspots.lines().iter().take(3) {
 ///     println!("{:.0}% at {}:{}", line.share * 100.0, line.file, line.line);

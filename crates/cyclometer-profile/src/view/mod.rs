@@ -20,7 +20,7 @@ pub use hotspots::{HotFunction, HotLine, Hotspots};
 pub use lines::{Charge, Charges, Route};
 pub use named::{FileId, Function, FunctionId, Inlined, NamedProfile, Place, Site};
 pub use source::{Source, Sources};
-pub use stacks::{StackCounts, complete_stacks};
+pub use stacks::StackCounts;
 pub use tree::{Grouping, Node, NodeId, Row, Subject, Tree};
 
 use cyclometer::ProcessId;

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::View;
 use super::named::frames;
 use crate::profile::{FrameId, Profile, Tally};
-use crate::record::Completeness;
+use crate::record::{Completeness, EventId};
 use crate::symbols::{Search, Symbolizer};
 
 /// Where threads start. A walk by frame pointers ends a few calls short of `_start` in a C library that keeps
@@ -75,6 +75,22 @@ impl StackCounts {
         })
     }
 
+    /// As [`Self::of`], but far cheaper than naming a profile: only the outermost frames are looked up.
+    pub fn unnamed(profile: &Profile, event: EventId) -> Self {
+        let mut symbolizer = Symbolizer::new(Search::default());
+        let mut known = FxHashMap::default();
+        let starts_thread = |id: FrameId| {
+            *known.entry(id).or_insert_with(|| {
+                let frame = &profile.frames[id.0 as usize];
+                let found = frame.module.zip(frame.address).and_then(|(module, (address, role))| {
+                    symbolizer.lookup(&profile.modules[module.0 as usize], address, role).pop()
+                });
+                found.as_ref().or(frame.symbol.as_deref()).map(|symbol| is_first(&symbol.function))
+            })
+        };
+        Self::count(profile, profile.tallies.iter().filter(|tally| tally.event == event), starts_thread)
+    }
+
     fn count<'a>(
         profile: &Profile,
         tallies: impl Iterator<Item = &'a Tally>,
@@ -98,22 +114,6 @@ impl StackCounts {
     pub fn truncated(&self) -> u64 {
         self.too_deep.saturating_add(self.broken)
     }
-}
-
-/// The samples of all events whose stack is complete. Only the outermost frames are looked up.
-pub fn complete_stacks(profile: &Profile) -> u64 {
-    let mut symbolizer = Symbolizer::new(Search::default());
-    let mut known = FxHashMap::default();
-    let starts_thread = |id: FrameId| {
-        *known.entry(id).or_insert_with(|| {
-            let frame = &profile.frames[id.0 as usize];
-            let found = frame.module.zip(frame.address).and_then(|(module, (address, role))| {
-                symbolizer.lookup(&profile.modules[module.0 as usize], address, role).pop()
-            });
-            found.as_ref().or(frame.symbol.as_deref()).map(|symbol| is_first(&symbol.function))
-        })
-    };
-    StackCounts::count(profile, profile.tallies.iter(), starts_thread).complete
 }
 
 /// `starts_thread` gives `None` for a frame with no name.
