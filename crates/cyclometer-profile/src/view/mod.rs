@@ -105,15 +105,13 @@ pub fn event_totals(profile: &Profile) -> Vec<Cost> {
     totals
 }
 
-/// The event to show when none is asked for: the first that was really sampled. That passes over the idle half
-/// of a hybrid CPU. Time off the CPU comes last.
+/// The event to show when none is asked for: the first that has samples. A hybrid CPU has it once for each kind of
+/// core, as in `cpu_atom/cycles/`, and then the busiest is shown.
 pub fn main_event(profile: &Profile) -> Option<EventId> {
     let totals = event_totals(profile);
-    let on_cpu = || (0..totals.len()).filter(|index| profile.events[*index].name != OFF_CPU);
-    let most = on_cpu().map(|index| totals[index].samples).max().unwrap_or(0);
-    on_cpu()
-        .find(|index| totals[*index].samples > most / 10)
-        .or_else(|| totals.iter().position(|total| total.samples > 0))
-        .or((!totals.is_empty()).then_some(0))
-        .map(|index| EventId(index as u32))
+    let first = totals.iter().position(|total| total.samples > 0).or((!totals.is_empty()).then_some(0))?;
+    let without_pmu = |index: usize| profile.events[index].name.split_once('/').map(|(_, rest)| rest);
+    let twins = (first..totals.len())
+        .filter(|index| without_pmu(first).is_some() && without_pmu(*index) == without_pmu(first));
+    Some(EventId(twins.rev().max_by_key(|index| totals[*index].samples).unwrap_or(first) as u32))
 }

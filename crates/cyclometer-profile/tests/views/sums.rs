@@ -69,11 +69,23 @@ fn events_are_kept_apart_and_shares_go_by_weight() {
     fixture.add_with("often", 90, |sample| (sample.event, sample.weight) = (EventId(1), 100));
     fixture.add_with("heavy", 10, |sample| (sample.event, sample.weight) = (EventId(1), 300));
     let named = fixture.named();
-    let cycles = view(&named);
+    let cycles = View::new(&named, EventId(1)).unwrap();
     assert_eq!(rows(&cycles, Grouping::Function), ["heavy 10 10", "often 90 90"]);
     assert_eq!(cycles.share(cycles.rows(Grouping::Function)[0].own), 0.75);
     assert_eq!(cycles.effective_samples().round(), 18.0);
-    assert_eq!(rows(&View::new(&named, EventId(0)).unwrap(), Grouping::Function), ["idle 1 1"]);
+    assert_eq!(rows(&view(&named), Grouping::Function), ["idle 1 1"]);
+}
+
+#[test]
+fn the_main_event_is_the_first_sampled_on_its_busiest_kind_of_core() {
+    let mut fixture = Fixture::new();
+    for (id, name, count) in
+        [(1, "cpu_atom/cycles/", 1), (2, "cpu_core/cycles/", 5), (3, "cpu_core/branches/", 9)]
+    {
+        fixture.push(Record::Event(Event { name: name.into(), unit: WeightUnit::Occurrences }));
+        fixture.add_with("main", count, |sample| sample.event = EventId(id));
+    }
+    assert_eq!(view(&fixture.named()).event.name, "cpu_core/cycles/");
 }
 
 #[test]
