@@ -17,19 +17,19 @@ pub(super) fn fitted(name: &str) -> Cow<'_, str> {
 /// Just the type and the method, such as `Iter::fold`.
 pub(crate) fn brief(name: &str) -> String {
     let mut name = without_arguments(name, 0, "");
-    if let Some((owner, method)) = name.strip_prefix('<').and_then(|rest| rest.split_once(">::")) {
-        name = format!("{}::{method}", owner.split(" as ").next().unwrap_or(owner));
+    let qualified = name.strip_prefix('<').or_else(|| Some(name.split_once("<impl ")?.1));
+    if let Some((owner, method)) = qualified.and_then(|rest| rest.split_once(">::")) {
+        let owner =
+            owner.split(" as ").next().and_then(|owner| owner.rsplit(" for ").next()).unwrap_or(owner);
+        name = format!("{owner}::{method}");
     }
     let name = name
         .split_once('(')
         .map(|(before, _)| before)
         .filter(|before| before.contains("::"))
         .unwrap_or(&name);
-    let parts: Vec<&str> =
-        name.split("::").filter(|part| !part.is_empty() && !part.starts_with("<impl")).collect();
-    let parts = &parts[parts.len().saturating_sub(2)..];
-    let parts = if parts.len() == 2 && parts[0].ends_with('>') { &parts[1..] } else { parts };
-    clipped(&parts.join("::"), LONGEST / 2).into_owned()
+    let parts: Vec<&str> = name.split("::").filter(|part| !part.is_empty()).collect();
+    clipped(&parts[parts.len().saturating_sub(2)..].join("::"), LONGEST / 2).into_owned()
 }
 
 pub(super) fn clipped(text: &str, longest: usize) -> Cow<'_, str> {
@@ -83,8 +83,8 @@ mod tests {
         for (name, expected) in [
             ("<core::slice::iter::Iter<T> as core::iter::traits::iterator::Iterator>::fold", "Iter::fold"),
             ("<alloc::vec::Vec<u8, A>>::push", "Vec::push"),
-            ("core::num::<impl u64>::wrapping_mul", "wrapping_mul"),
-            ("core::cmp::impls::<impl core::cmp::PartialOrd for i32>::lt", "lt"),
+            ("core::num::<impl u64>::wrapping_mul", "u64::wrapping_mul"),
+            ("core::cmp::impls::<impl core::cmp::PartialOrd for i32>::lt", "i32::lt"),
             ("core::ptr::read::<fn() -> u8>", "ptr::read"),
             ("fold<u64, core::iter::Map<I, F>>", "fold"),
             ("std::vector<int, std::allocator<int> >::push_back(std::string const&)", "vector::push_back"),
