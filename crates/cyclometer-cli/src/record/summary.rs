@@ -14,6 +14,8 @@ use super::watch::Watched;
 
 /// Stacks are cut short now and then in any program, as in its loader. Advice begins at 1 in this many.
 const NOTABLE: u64 = 50;
+/// A sample during an `exec` has no stack to unwind, and those can be most of a brief run's.
+const BROKEN_BY_EXEC: u64 = 20;
 
 pub(super) struct Summary<'a> {
     args: &'a Args,
@@ -69,7 +71,7 @@ impl<'a> Summary<'a> {
         advise(
             self.dropped > 0,
             Cause::Busy,
-            "records were lost because a buffer was full, so the shares may be skewed",
+            "records were lost, to a full buffer or to too high a rate, so the shares may be skewed",
             "enlarge the buffers with -m, sample less often with -F, or use --call-graph fp",
         );
         advise(
@@ -99,7 +101,7 @@ impl<'a> Summary<'a> {
                     if bytes < Stacks::LARGEST_COPY { &larger } else { by_frame_pointers },
                 );
                 advise(
-                    is_notable(broken),
+                    is_notable(broken) && broken > BROKEN_BY_EXEC,
                     Cause::Imprecise,
                     &format!(
                         "{} of the stacks are truncated at code that has no unwinding data",
