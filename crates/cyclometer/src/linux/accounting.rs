@@ -10,8 +10,8 @@ use super::{Errno, LinuxSys, Usage, Whose, sites};
 use crate::event::{Event, Portable};
 use crate::{Cause, Modes, ProcessId, Reading, Reason, Scope, Value};
 
-/// The kernel sums resident pages lazily, and `exec` itself touches a few.
-const PEAK_SLACK_BYTES: u64 = 256 << 10;
+/// The kernel sums resident pages lazily, and on its way to `exec` the child maps code in blocks of 64 KiB.
+const PEAK_SLACK_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Figure {
