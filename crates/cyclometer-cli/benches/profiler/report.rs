@@ -94,10 +94,7 @@ pub(crate) fn measure(bench: &mut Bench) -> Result<()> {
     };
     let (our_size, perfs_size) =
         (record(bench, CYCLOMETER, 1000, "ours")?, record(bench, "perf", 1000, "perfs")?);
-    ensure!(
-        perfs_size >= SMALLEST_MEGABYTES,
-        "perf recorded only {perfs_size:.0} MB: the machine is too busy"
-    );
+    ensure!(perfs_size >= SMALLEST_MEGABYTES, "perf recorded only {perfs_size:.0} MB");
     let ((_, our_samples), (ours, samples)) = (report(bench, "ours")?, report(bench, "perfs")?);
     let detail = format!("{our_size:.2} MB for {our_samples} samples, perf {perfs_size:.1} MB for {samples}");
     bench.judge("bytes a sample, of perf's", our_size / our_samples / (perfs_size / samples), 0.05, detail);

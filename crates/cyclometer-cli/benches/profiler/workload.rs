@@ -1,8 +1,8 @@
 //! A small search engine, to be profiled. The benchmark compiles it as a stock release build with debug
 //! information, so it has no frame pointers, and much of its time is in inlined library code.
 //!
-//! With a number, it works for that many seconds. With none, it does one batch for each line of its input,
-//! and answers with the nanoseconds that the batch took.
+//! With a number, it works for that many seconds of CPU time. With none, it does one batch for each line of
+//! its input, and answers with the nanoseconds that the batch took.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap, HashMap};
@@ -95,10 +95,15 @@ fn batch() -> String {
     page
 }
 
+/// In user mode, which every recording may sample.
+fn cpu_seconds() -> f64 {
+    let status = std::fs::read_to_string("/proc/self/stat").unwrap();
+    status.split(' ').nth(13).unwrap().parse::<f64>().unwrap() / 100.0
+}
+
 fn main() {
     if let Some(seconds) = std::env::args().nth(1) {
-        let (start, seconds) = (Instant::now(), seconds.parse().unwrap());
-        while start.elapsed().as_secs_f64() < seconds {
+        while cpu_seconds() < seconds.parse().unwrap() {
             black_box(batch());
         }
     } else {
