@@ -281,6 +281,17 @@ mod with_a_shell {
 
     #[cfg(target_os = "linux")]
     #[test]
+    fn two_upper_bounds_do_not_pass_a_gate() {
+        let flags = "-r 9 --metric peak-memory --fail-above 5%";
+        let ran = run(&mut shell(&Scratch::new(), flags, &["true", "true"]));
+        let document = ran.json();
+        let peak = named(&document["commands"][0]["readings"], "peak-memory");
+        // A shell can be larger than we are.
+        assert!(peak["quality"] == "exact" || ran.code == Some(3), "{}", ran.stderr);
+    }
+
+    #[cfg(target_os = "linux")]
+    #[test]
     fn only_single_threads_share_a_cpu() {
         if !fs::exists("/proc/self/schedstat").unwrap()
             || std::thread::available_parallelism().unwrap().get() < 2

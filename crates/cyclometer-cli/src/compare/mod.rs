@@ -9,6 +9,7 @@ mod args;
 mod executables;
 mod judging;
 mod meters;
+mod objections;
 mod outputs;
 mod parameters;
 mod process;

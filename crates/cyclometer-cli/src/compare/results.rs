@@ -9,7 +9,8 @@ use cyclometer_output::{
 };
 
 use super::Outputs;
-use super::meters::{Meters, Pass, WALL_TIME};
+use super::meters::{Meters, PEAK_MEMORY, Pass, WALL_TIME};
+use super::objections::{doubt_bounded_peak, doubt_left_out_waits};
 use super::rounds::Rounds;
 use super::runner::History;
 use super::subject::Subject;
@@ -144,6 +145,14 @@ impl Results<'_> {
                 None if was_replaced(0) || was_replaced(command) => without_interval(readings),
                 None => trial.figure(readings),
             });
+        }
+        let wall_time = entry.figure(WALL_TIME).cloned();
+        for figure in &mut entry.figures {
+            match (figure.name(), &wall_time) {
+                (TIME, Some(wall_time)) => doubt_left_out_waits(figure, wall_time),
+                (PEAK_MEMORY, _) => doubt_bounded_peak(figure, self.criteria),
+                _ => {}
+            }
         }
         entry
     }
