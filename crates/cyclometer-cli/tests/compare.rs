@@ -298,13 +298,24 @@ mod with_a_shell {
         {
             return cyclometer_testkit::lacks_hardware("it needs two CPUs and the scheduler's statistics");
         }
-        let last_cpus = |work: &str| {
+        let shared_rounds = |work: &str| {
             let scratch = Scratch::new();
+            // The loop dwarfs the exit, which the main thread's figure may lack.
+            let work = format!("i=0; while [ $i -lt 20000 ]; do i=$((i + 1)); done; {work}");
             let line = format!("{work} exec grep Cpus_allowed_list /proc/self/status >> log");
-            ran_with(0, &mut shell(&scratch, "-r 1 -w 1", &[&line, &line]));
-            log(&scratch)[3].split('\t').nth(1).unwrap().to_owned()
+            ran_with(0, &mut shell(&scratch, "-r 3 -w 1", &[&line, &line]));
+            let is_one = |line: &String| line.split('\t').nth(1).unwrap().parse::<u32>().is_ok();
+            log(&scratch).iter().step_by(2).map(is_one).collect::<Vec<_>>()
         };
-        assert!(last_cpus("").parse::<u32>().is_ok());
-        assert!(last_cpus("head -c 20000000 /dev/zero | cksum;").parse::<u32>().is_err());
+        assert_eq!(shared_rounds(""), [false, false, true, true]);
+        let pipeline = "head -c 100000000 /dev/zero | cksum;";
+        let from_run = |run: usize| {
+            format!(
+                "n=1; : >> log; while read x; do n=$((n + 1)); done < log; if [ $n -ge {run} ]; then {pipeline} fi;"
+            )
+        };
+        assert_eq!(shared_rounds(pipeline), [false; 4]);
+        assert_eq!(shared_rounds(&from_run(3)), [false; 4]);
+        assert_eq!(shared_rounds(&from_run(5)), [false, false, true, false]);
     }
 }

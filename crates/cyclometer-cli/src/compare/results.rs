@@ -84,8 +84,14 @@ impl Results<'_> {
             self.meters.passes().get(1).map(|pass| format!("; events counted in another {}", runs(*pass))),
         );
         lines.push(line);
-        if self.rounds.shares_a_cpu {
-            lines.push("the commands are single-threaded, so each round's runs shared one CPU".to_owned());
+        match self.rounds.shared_rounds {
+            0 => {}
+            _ if self.rounds.shares_a_cpu => lines.push(
+                "the commands are single-threaded, so each round after the first shared one CPU".to_owned(),
+            ),
+            rounds => lines.push(format!(
+                "{rounds} of the rounds shared one CPU, until a command used other threads or processes"
+            )),
         }
         if self.rounds.runner.sets_up_each_turn() {
             lines.push("the setups differ, so each run had its own setup and cleanup".to_owned());

@@ -30,8 +30,10 @@ pub(super) struct Rounds<'a> {
     meters: &'a Meters,
     pub(super) runner: Runner<'a>,
     pub(super) tally: Tally<'a>,
-    /// Whether each round's runs are confined to one CPU.
+    /// Whether every command has been a single thread so far, so that a round's runs may share one CPU.
     pub(super) shares_a_cpu: bool,
+    /// How many timed rounds did.
+    pub(super) shared_rounds: usize,
     /// Each command and metric whose figure is from one traced run.
     pub(super) traced: Vec<(usize, usize)>,
     /// The metrics that decide when to stop.
@@ -55,6 +57,7 @@ impl<'a> Rounds<'a> {
             runner,
             tally: Tally::new(commands, meters, criteria),
             shares_a_cpu: false,
+            shared_rounds: 0,
             traced: Vec::new(),
             deciding,
             budget: args.judging.budget.unwrap_or(usual).saturating_mul(commands.max(2) as u32 - 1),
@@ -154,7 +157,9 @@ impl<'a> Rounds<'a> {
 
     /// An interrupted round keeps the runs that it finished.
     fn round(&mut self, pass: Pass, needed: &[bool]) -> Result<(), Halt> {
-        let cpu = sys::current_cpu().filter(|_| self.shares_a_cpu);
+        // The warm-up may have filled a cache, and a command that is given one CPU may start no threads.
+        // So the first timed round still has all CPUs.
+        let cpu = sys::current_cpu().filter(|_| self.shares_a_cpu && self.tally.runs(0, Pass::Timed) > 0);
         let mut samples: Vec<_> = needed.iter().map(|_| None).collect();
         let mut order = self.dice.order(needed.len());
         order.retain(|command| needed[*command] && !self.runner.has_failed(*command));
@@ -163,6 +168,10 @@ impl<'a> Rounds<'a> {
             samples[command] = self.runner.turn(command, pass, cpu)?;
             Ok(())
         });
+        if pass == Pass::Timed {
+            self.shared_rounds += usize::from(cpu.is_some());
+            self.shares_a_cpu &= !samples.iter().flatten().any(|sample| sample.had_help);
+        }
         self.tally.add(&samples);
         outcome
     }

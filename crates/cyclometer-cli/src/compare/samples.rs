@@ -11,6 +11,9 @@ use super::process::Exited;
 /// A command counts as one thread if its main thread used this share of its CPU time.
 const SOLE_THREAD_SHARE: f64 = 0.98;
 
+/// Less CPU time than this beside the main thread's, or a tenth of it, may be only the process's exit.
+const LEAST_HELP: Duration = Duration::from_millis(1);
+
 /// One run of one command.
 pub(super) struct Sample {
     /// For each metric, where this pass gives one.
@@ -18,6 +21,8 @@ pub(super) struct Sample {
     /// How long the command waited for a CPU. It is known only for a single thread, whose every wait is
     /// for some other program and delays its end by as much.
     pub(super) waited: Option<Duration>,
+    /// Whether other threads or processes clearly did some of the work.
+    pub(super) had_help: bool,
 }
 
 impl Sample {
@@ -29,6 +34,9 @@ impl Sample {
         Self {
             readings: meters.sort(pass, &exited.readings),
             waited: sole_thread.map(|(thread, _)| thread.waited),
+            had_help: exited.main_thread.zip(cpu).is_some_and(|(thread, cpu)| {
+                cpu.as_f64() > (thread.ran + LEAST_HELP.max(thread.ran / 10)).as_nanos() as f64
+            }),
         }
     }
 

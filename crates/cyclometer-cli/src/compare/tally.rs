@@ -110,6 +110,7 @@ mod tests {
         let [baseline, candidate] = sides.map(|(wall, waited)| Sample {
             readings: vec![Some(reading(wall))],
             waited: waited.map(Duration::from_nanos),
+            had_help: false,
         });
         let trials = vec![Trial::new(Criteria::default().rule(TIME, 1))];
         let mut pairing = Pairing { trials, wall: 0.0, left_out: 0.0 };
