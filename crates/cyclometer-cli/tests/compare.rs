@@ -210,6 +210,17 @@ mod with_a_shell {
     }
 
     #[test]
+    fn a_failed_cleanup_is_named_and_loses_no_result() {
+        let scratch = Scratch::new();
+        let ran = ran_with(1, &mut shell(&scratch, "-r 2", &["-c", "exit 6", "true", "true"]));
+        assert!(ran.stderr.contains("--cleanup `exit 6` exited with status 6"), "{}", ran.stderr);
+        assert!(ran.json()["results"][0]["change"].is_number(), "{}", ran.stdout);
+
+        let ran = ran_with(1, &mut shell(&scratch, "-r 2", &["-c", "exit 6", "exit 5"]));
+        assert!(ran.stderr.contains("status 5") && ran.stderr.contains("status 6"), "{}", ran.stderr);
+    }
+
+    #[test]
     fn a_slower_command_is_called_slower_and_a_sleep_counts() {
         let document = run(cyclometer("compare --json - -r 10 -L time 0,0.3").arg("sleep {time}")).json();
         assert_eq!(

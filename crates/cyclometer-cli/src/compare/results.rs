@@ -40,12 +40,18 @@ impl Results<'_> {
         let commands =
             Json::List((0..self.subjects.len()).map(|command| self.command_json(command)).collect());
         let extend = |json: Json| json.with("interrupted", self.was_interrupted).with("commands", commands);
+        let was_cleaned_up = self.rounds.runner.late_failures.is_empty();
         if self.subjects.len() > 1 {
-            return outputs.publish(&comparison, extend);
+            let exit = outputs.publish(&comparison, extend)?;
+            return Ok(if was_cleaned_up { exit } else { Exit::CHECK_FAILED });
         }
         let (text, markdown) = self.lone_sheets(&comparison.header);
         outputs.write(&text, &markdown, &extend(comparison.json(document(&Host::current()))))?;
-        Ok(if self.history(0).failure.is_some() { Exit::CHECK_FAILED } else { Exit::SUCCESS })
+        Ok(if was_cleaned_up && self.history(0).failure.is_none() {
+            Exit::SUCCESS
+        } else {
+            Exit::CHECK_FAILED
+        })
     }
 
     fn history(&self, command: usize) -> &History {
@@ -54,6 +60,7 @@ impl Results<'_> {
 
     fn show_failures(&self) {
         let mut failures: Vec<_> = self.rounds.runner.histories.iter().flat_map(|one| &one.failure).collect();
+        failures.extend(&self.rounds.runner.late_failures);
         failures.dedup_by(|a, b| a.reason == b.reason);
         for failure in failures {
             let lead = if failure.stderr.is_empty() { "" } else { "; its standard error ended with:" };
@@ -70,6 +77,7 @@ impl Results<'_> {
         if self.was_interrupted {
             lines.push("interrupted: this is what was measured until then".to_owned());
         }
+        lines.extend(self.rounds.runner.late_failures.iter().map(|failure| failure.reason.text().to_owned()));
         let runs = |pass: Pass| {
             let each = || (0..self.subjects.len()).map(|command| self.rounds.tally.runs(command, pass));
             match (each().min().unwrap_or(0), each().max().unwrap_or(0)) {

@@ -69,7 +69,7 @@ impl<'a> Rounds<'a> {
     pub(super) fn run(&mut self) -> Result<(), Halt> {
         let progress = Progress::new(self.args.judging.quiet);
         let measured = self.measure(&progress);
-        measured.and(self.runner.clean_up())
+        measured.and(self.runner.finish())
     }
 
     fn measure(&mut self, progress: &Progress) -> Result<(), Halt> {

@@ -43,6 +43,8 @@ pub(super) struct Runner<'a> {
     meters: &'a Meters,
     executor: Executor,
     pub(super) histories: Vec<History>,
+    /// Of the cleanups after the last run, which spoil no measurement.
+    pub(super) late_failures: Vec<Failure>,
     /// The commands whose cleanup is still to be run.
     set_up: Vec<usize>,
 }
@@ -55,7 +57,7 @@ impl<'a> Runner<'a> {
         executor: Executor,
     ) -> Self {
         let histories = vec![History::default(); subjects.len()];
-        Self { args, subjects, meters, executor, histories, set_up: Vec::new() }
+        Self { args, subjects, meters, executor, histories, late_failures: Vec::new(), set_up: Vec::new() }
     }
 
     /// One command's setup may undo another's, as `make OPT={level}` does. Where they differ, every turn
@@ -134,8 +136,17 @@ impl<'a> Runner<'a> {
         self.args.judging.time_limit.unwrap_or(DEFAULT_TIME_LIMIT)
     }
 
+    /// The cleanup after the last run.
+    pub(super) fn finish(&mut self) -> Result<(), Halt> {
+        let measured = std::mem::replace(&mut self.histories, vec![History::default(); self.subjects.len()]);
+        let outcome = self.clean_up();
+        let late = std::mem::replace(&mut self.histories, measured);
+        self.late_failures = late.into_iter().filter_map(|history| history.failure).collect();
+        outcome
+    }
+
     /// Runs each distinct cleanup that is owed.
-    pub(super) fn clean_up(&mut self) -> Result<(), Halt> {
+    fn clean_up(&mut self) -> Result<(), Halt> {
         let owed = std::mem::take(&mut self.set_up);
         for (place, &subject) in owed.iter().enumerate() {
             let cleanup = &self.subjects[subject].cleanup;
