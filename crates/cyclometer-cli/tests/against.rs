@@ -224,9 +224,10 @@ fn a_workspace_is_compared_with_its_history_and_left_as_it_was() {
     let baseline = target.join("cyclometer/against/build");
     let mut compare = cyclometer("compare --metric page-faults --json - --bench");
     compare.args([executable(&baseline, "kept"), executable(&target, "new")]).args([
-        "--",
         "--instructions",
         "off",
+        "--exact",
+        "touch",
     ]);
     let ran = run(compare.env("EXTRA", "").current_dir(project.0.file("repository/rust/app")));
     assert_eq!(outcomes(&ran.json()), ["touch faster"]);

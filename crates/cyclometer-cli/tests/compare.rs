@@ -134,11 +134,13 @@ fn each_command_has_its_own_peak_and_the_gate_has_three_outcomes() {
 
 #[test]
 fn bad_usage_is_one_line() {
-    let cases: [(&[&str], &str); 12] = [
+    let cases: [(&[&str], &str); 14] = [
         (&["sort a | uniq"], "add --shell"),
         (&["a 'b"], "never closed"),
         (&["no-such-program", "b", "-w", "1"], "no-such-program"),
         (&["--shell", "bash", "a"], "--shell=bash"),
+        (&["-S", "bash --norc", "a"], "--shell=\"bash --norc\""),
+        (&["a", "b", "--skip", "c"], "--bench"),
         (&["a", "--fail-above", "2%"], "second command"),
         (&["a", "b", "--margin", "2"], "percentage"),
         (&["a", "b", "--metric", "instructons"], "instructions"),

@@ -3,6 +3,7 @@
 use std::num::NonZeroUsize;
 
 use super::Outputs;
+use super::executables::HarnessOptions;
 use super::judging::Judging;
 
 const EXAMPLES: &str = "\
@@ -41,7 +42,7 @@ pub(crate) struct Args {
     #[arg(value_name = "COMMAND", required = true)]
     pub(super) words: Vec<String>,
 
-    /// Compare two bench executables; the harness's options may follow a --
+    /// Compare two bench executables; any other options for them follow a --
     #[arg(long, conflicts_with_all = FOR_COMMANDS)]
     pub(super) bench: bool,
 
@@ -99,6 +100,9 @@ pub(crate) struct Args {
 
     #[command(flatten)]
     pub(super) judging: Judging,
+
+    #[command(flatten)]
+    pub(super) harness: HarnessOptions,
 
     #[command(flatten)]
     pub(super) outputs: Outputs,

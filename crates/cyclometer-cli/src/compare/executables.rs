@@ -11,6 +11,60 @@ use crate::exit::Exit;
 const CONTEST_SETTINGS: [&str; 5] = ["--metric", "--margin", "--fail-above", "--budget", "--time-limit"];
 const CONTEST_SWITCHES: [&str; 2] = ["-q", "--quiet"];
 
+/// Those of the harness's options that bear on a comparison. The harness checks their values.
+#[derive(clap::Args)]
+#[command(next_help_heading = "With --bench", about = None, long_about = None)]
+pub(super) struct HarnessOptions {
+    /// Leave out the benchmarks whose names hold TEXT
+    #[arg(long, value_name = "TEXT")]
+    skip: Vec<String>,
+
+    /// Filters are whole names
+    #[arg(long)]
+    exact: bool,
+
+    /// The metrics to show: names, globs, `default` or `all`
+    #[arg(long, value_name = "LIST")]
+    metrics: Vec<String>,
+
+    /// How to count instructions: auto, pmu, valgrind, step or off
+    #[arg(long, value_name = "SOURCE")]
+    instructions: Option<String>,
+
+    #[arg(long, hide = true)]
+    filter: Vec<String>,
+    #[arg(long, hide = true)]
+    syscalls: Vec<String>,
+    #[arg(long, hide = true)]
+    multiplex: bool,
+    #[arg(long, hide = true)]
+    count_iterations: Option<String>,
+    #[arg(long, hide = true)]
+    count_time: Option<String>,
+    #[arg(long, hide = true)]
+    step_limit: Option<String>,
+}
+
+impl HarnessOptions {
+    pub(super) fn words(&self) -> Vec<&str> {
+        let settings = [
+            ("--skip", &self.skip[..]),
+            ("--metrics", &self.metrics),
+            ("--instructions", self.instructions.as_slice()),
+            ("--filter", &self.filter),
+            ("--syscalls", &self.syscalls),
+            ("--count-iterations", self.count_iterations.as_slice()),
+            ("--count-time", self.count_time.as_slice()),
+            ("--step-limit", self.step_limit.as_slice()),
+        ];
+        let settings = settings
+            .into_iter()
+            .flat_map(|(flag, values)| values.iter().flat_map(move |value| [flag, value]));
+        let switches = [("--exact", self.exact), ("--multiplex", self.multiplex)];
+        settings.chain(switches.into_iter().filter_map(|(flag, is_on)| is_on.then_some(flag))).collect()
+    }
+}
+
 pub(super) fn compare(args: &Args) -> anyhow::Result<Exit> {
     let [baseline, candidate, words @ ..] = &args.words[..] else {
         anyhow::bail!("--bench needs two executables: the baseline, then the candidate");
@@ -20,7 +74,8 @@ pub(super) fn compare(args: &Args) -> anyhow::Result<Exit> {
         anyhow::bail!("put {word} before the --");
     }
     let events = args.events.iter().flat_map(|events| ["--event", events]);
-    let options: Vec<OsString> = words.iter().map(String::as_str).chain(events).map(Into::into).collect();
+    let options: Vec<OsString> =
+        words.iter().map(String::as_str).chain(events).chain(args.harness.words()).map(Into::into).collect();
     let contest = args.judging.over(contest_among(&options)?);
     let program = |name: &String| {
         let unreadable = || format!("cannot read {name:?}");

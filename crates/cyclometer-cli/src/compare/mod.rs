@@ -41,6 +41,9 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
     if args.bench {
         return executables::compare(args);
     }
+    if let Some(flag) = args.harness.words().first() {
+        anyhow::bail!("{flag} is for bench executables, and needs --bench");
+    }
     let (subjects, criteria) = (subject::subjects(args)?, args.judging.over(Default::default()).criteria);
     anyhow::ensure!(
         subjects.len() > 1 || criteria.limits.is_empty(),

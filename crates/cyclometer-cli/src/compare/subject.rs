@@ -7,7 +7,8 @@ use super::parameters::{Setting, settings};
 use super::words::{Shell, split};
 use crate::sys;
 
-const SHELLS: [&str; 9] = ["sh", "bash", "dash", "zsh", "fish", "cmd", "powershell", "pwsh", "none"];
+const SHELLS: [&str; 12] =
+    ["default", "ksh", "nu", "sh", "bash", "dash", "zsh", "fish", "cmd", "powershell", "pwsh", "none"];
 
 /// A command line, and the program and arguments that it comes to.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,8 +31,11 @@ pub(super) struct Subject {
 /// Every command under every setting, the baseline first.
 pub(super) fn subjects(args: &Args) -> anyhow::Result<Vec<Subject>> {
     if let Some((None, first)) = args.shell.as_ref().zip(args.words.first()) {
-        let is_shell = SHELLS.contains(&first.rsplit('/').next().unwrap_or(first));
-        anyhow::ensure!(!is_shell, "to choose the shell, write --shell={first}");
+        let mut words = first.split_whitespace();
+        let program = words.next().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
+        let is_shell = SHELLS.contains(&program) && words.all(|word| word.starts_with('-'));
+        let quote = if first.contains(' ') { "\"" } else { "" };
+        anyhow::ensure!(!is_shell, "to choose the shell, write --shell={quote}{first}{quote}");
     }
     let chosen = args.shell.as_ref().map(Option::as_deref).filter(|shell| *shell != Some("none"));
     let shell = Shell::new(chosen.flatten())?;
