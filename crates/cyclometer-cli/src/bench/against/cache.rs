@@ -111,7 +111,9 @@ impl Cache {
             bytes_under(&self.build_directory())
                 > ALWAYS_ALLOWED_BYTES.max(first.saturating_mul(ALLOWED_GROWTH))
         });
-        if now.is_none() || is_overgrown {
+        // Cargo goes by the time of what a link leads to, which may be an old file.
+        let has_new_link = changed.iter().any(|file| staged.join(file).is_symlink());
+        if now.is_none() || is_overgrown || has_new_link {
             remove(&self.build_directory())?;
         }
         for file in &gone {
@@ -249,6 +251,26 @@ mod tests {
         let is_new = |name| file(name).metadata().unwrap().modified().unwrap() > long_ago;
         assert_eq!(["same", "edited", "becomes-directory/new"].map(is_new), [false, true, true]);
         assert_eq!(["old", "generated"].map(|name| file(name).exists()), [false, true]);
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn a_build_is_dropped_when_a_link_leads_elsewhere() {
+        let scratch = Scratch::new();
+        let cache = Cache::open(scratch.path()).unwrap();
+        let link_to = |name: &str| {
+            let extract = |staged: &Path, _: &Path| {
+                fs::create_dir_all(staged)?;
+                Ok(std::os::unix::fs::symlink(name, staged.join("lib.rs"))?)
+            };
+            cache.update(extract).unwrap();
+        };
+        link_to("a.rs");
+        let product = build(&cache, 1);
+        link_to("a.rs");
+        assert!(product.exists());
+        link_to("b.rs");
+        assert!(!product.exists());
     }
 
     #[test]
