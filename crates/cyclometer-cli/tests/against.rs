@@ -234,7 +234,7 @@ fn a_workspace_is_compared_with_its_history_and_left_as_it_was() {
 
     project.git("repository/module", "commit -qam two");
     project.commit("repository", "equal");
-    let ran = bench(here, &format!("--against equal {judged} --bench kept --fail-above 1%"));
+    let ran = bench(here, &format!("--against equal {judged} --benches --bench kept --fail-above 1%"));
     assert_eq!((ran.code, outcomes(&ran.json())), (Some(0), vec!["touch same".to_owned()]));
     if has_tool("objcopy") {
         let [theirs, ours] = [&baseline, &target].map(|side| {
@@ -245,6 +245,12 @@ fn a_workspace_is_compared_with_its_history_and_left_as_it_was() {
         });
         assert!(theirs == ours, "equal sources were laid out differently");
     }
+}
+
+#[test]
+fn help_may_follow_other_words() {
+    let ran = run(cyclometer("bench --against HEAD --help").current_dir(Scratch::new().path()));
+    assert!(ran.code == Some(0) && ran.stdout.contains("--against <REV>"), "{}", ran.stderr);
 }
 
 /// Passes for a bench executable until it is run, and is quick to build.
@@ -282,6 +288,8 @@ fn a_revision_that_cannot_serve_says_why() {
         ("unversioned", "--against HEAD", "needs a git repository"),
         ("repository/rust", "--against ours --fail-above 2", "percentage"),
         ("repository/rust", "--against ours --csv out.csv", "no --csv"),
+        ("repository/rust", "--against ours --save-baseline=x", "--save-baseline is for a run of one suite"),
+        ("repository/rust", "--against ours --list", "--list is for a run of one suite"),
     ];
     for (directory, line, expected) in cases {
         let ran = run(&mut project.bench(directory, line));

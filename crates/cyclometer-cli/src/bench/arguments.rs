@@ -22,6 +22,10 @@ const CARGO_SETTINGS: [&str; 9] = [
 ];
 const CARGO_LETTERS: [(&str, &str); 3] = [("-p", "--package"), ("-F", "--features"), ("-j", "--jobs")];
 
+/// Words from `cargo bench` that ask for what happens anyway. The harness would take whatever follows a
+/// `--` for filters.
+const HABITS: [&str; 3] = ["--", "--benches", "--no-fail-fast"];
+
 /// Cargo's options in the order given, each with its value if it takes one.
 #[derive(Clone, Debug, Default)]
 pub(super) struct CargoOptions(Vec<(&'static str, Option<OsString>)>);
@@ -97,8 +101,7 @@ impl Arguments {
                 sorted.cargo.add(flag, Some(value()?));
             } else if let Some(flag) = CARGO_SWITCHES.into_iter().find(|known| *known == text) {
                 sorted.cargo.add(flag, None);
-            } else if text != "--" {
-                // Habit puts a `--` before the harness's options, where it would turn them into filters.
+            } else if !HABITS.contains(&text) {
                 sorted.harness.push(word.clone());
             }
         }

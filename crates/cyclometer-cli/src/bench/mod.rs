@@ -57,6 +57,12 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
         cyclometer_output::Destination::from("-").write(&Options::help())?;
         return Ok(Exit::SUCCESS);
     }
+    // After the first word, clap leaves these to us.
+    if args.words.iter().any(|word| word == "--help" || word == "-h") {
+        let mut command = <Args as clap::Args>::augment_args(clap::Command::new("cyclometer bench"));
+        cyclometer_output::Destination::from("-").write(&command.render_long_help().to_string())?;
+        return Ok(Exit::SUCCESS);
+    }
     let arguments = Arguments::sort(&args.words)?;
     if let Some(revision) = &arguments.against {
         return against::compare(&arguments, revision);

@@ -11,6 +11,19 @@ use crate::exit::Exit;
 const CONTEST_SETTINGS: [&str; 5] = ["--metric", "--margin", "--fail-above", "--budget", "--time-limit"];
 const CONTEST_SWITCHES: [&str; 2] = ["-q", "--quiet"];
 
+/// Each asks for something other than a paired comparison.
+const OTHER_JOBS: [&str; 9] = [
+    "--list",
+    "--list-metrics",
+    "--list-labels",
+    "--test",
+    "--profile-time",
+    "--save-baseline",
+    "--baseline",
+    "--csv",
+    "--bencher",
+];
+
 /// Those of the harness's options that bear on a comparison. The harness checks their values.
 #[derive(clap::Args)]
 #[command(next_help_heading = "With --bench", about = None, long_about = None)]
@@ -100,11 +113,14 @@ pub(crate) fn contest_among(words: &[OsString]) -> anyhow::Result<Contest> {
     let (mut own, mut words) = (Vec::new(), words.iter());
     while let Some(word) = words.next() {
         let text = word.to_str().unwrap_or_default();
+        let flag = text.split('=').next().unwrap_or(text);
+        anyhow::ensure!(
+            !OTHER_JOBS.contains(&flag),
+            "{flag} is for a run of one suite, not for comparing two builds"
+        );
         if CONTEST_SETTINGS.contains(&text) {
             own.extend([word].into_iter().chain(words.next()).cloned());
-        } else if CONTEST_SWITCHES.contains(&text)
-            || text.split_once('=').is_some_and(|(flag, _)| CONTEST_SETTINGS.contains(&flag))
-        {
+        } else if CONTEST_SWITCHES.contains(&text) || CONTEST_SETTINGS.contains(&flag) {
             own.push(word.clone());
         }
     }
