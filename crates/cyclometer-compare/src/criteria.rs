@@ -80,6 +80,14 @@ pub struct Rule {
     pub(crate) risk: f64,
 }
 
+impl Rule {
+    /// The same rule with a share of its risk, for one of several trials of one question.
+    #[must_use]
+    pub fn share(self, share: f64) -> Self {
+        Self { risk: self.risk * share, ..self }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -12,7 +12,7 @@ const UNMOVED: f64 = 0.001;
 const SMALLEST_EXPLAINING_SHARE: f64 = 0.1;
 const ELSEWHERE: &str = "look at memory access, branches, the kernel, waiting, or where the code lies";
 /// What the mere placing of code is taken to be able to do to its time.
-const LARGEST_PLACEMENT_EFFECT: f64 = 0.10;
+const LARGEST_PLACEMENT_EFFECT: f64 = 0.25;
 /// A body slower than this spends its time in the kernel or on memory, which placing does not touch.
 const SLOWEST_PLACED_NS_AN_INSTRUCTION: f64 = 1.0;
 

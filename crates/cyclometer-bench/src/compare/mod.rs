@@ -9,6 +9,7 @@ mod evidence;
 mod rivals;
 mod roster;
 mod stored;
+mod times;
 mod turns;
 
 use std::time::{Duration, Instant};

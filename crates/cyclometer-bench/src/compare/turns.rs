@@ -8,8 +8,9 @@
 use std::time::{Duration, Instant};
 
 use cyclometer::{Amount, Reading, Reason, Scope, Unit, Value};
-use cyclometer_compare::{Dice, Fraction, Status, TIME, Trial, median};
+use cyclometer_compare::{Dice, Fraction, Status, TIME};
 
+use super::times::Timings;
 use super::{Arena, Bout};
 use crate::sample::Outcome;
 use crate::sys;
@@ -19,9 +20,10 @@ use crate::worker::{Errand, Observer, Printing, Ready, Request, Times, Work, Wor
 const TURN: Duration = Duration::from_micros(200);
 /// Starting threads must be a small part of a turn.
 const THREADED_TURN: Duration = Duration::from_millis(2);
-/// The turns of one pair take about as long as starting it does.
-const TURNS_OF_A_PAIR: Duration = Duration::from_millis(10);
-const MOST_TURNS: usize = 15;
+/// Long beside the starting of a pair, and short enough for dozens of pairs in the usual budget.
+const TURNS_OF_A_PAIR: Duration = Duration::from_millis(25);
+/// So that some escape preemption. A body too slow for this many gets fewer.
+const FEWEST_TURNS: usize = 4;
 /// Once a pair has taken longer than this to start or to end, pairs go on to the next benchmark.
 const COSTLY_PAIR: Duration = Duration::from_millis(200);
 /// Beyond this ratio of speeds each side gets its own iteration count.
@@ -40,7 +42,7 @@ struct Habits {
 }
 
 struct Timer {
-    trial: Trial,
+    timings: Timings,
     habits: Option<Habits>,
     last: [Option<Times>; 2],
     spent: Duration,
@@ -68,7 +70,7 @@ pub(super) fn time(arena: &Arena<'_>, bouts: &mut [Bout]) {
     let rule = contest.criteria.rule(TIME, arena.entries);
     let is_deciding = contest.criteria.deciding().contains(&TIME);
     let new_timer = |_| Timer {
-        trial: Trial::new(rule),
+        timings: Timings::new(rule),
         habits: None,
         last: [None; 2],
         spent: Duration::ZERO,
@@ -76,7 +78,8 @@ pub(super) fn time(arena: &Arena<'_>, bouts: &mut [Bout]) {
     };
     let mut timers: Vec<Timer> = bouts.iter().map(new_timer).collect();
     let wants_more = |timer: &Timer| {
-        let (trial, has_time) = (&timer.trial, timer.spent + 2 * timer.longest_visit <= contest.budget());
+        let (trial, has_time) =
+            (&timer.timings.typical, timer.spent + 2 * timer.longest_visit <= contest.budget());
         if trial.is_too_short() {
             has_time || (is_deciding && contest.may_overrun())
         } else {
@@ -95,7 +98,9 @@ pub(super) fn time(arena: &Arena<'_>, bouts: &mut [Bout]) {
         for (bout, timer) in bouts.iter_mut().zip(&mut timers) {
             if bout.is_on() && wants_more(timer) {
                 is_over = false;
-                arena.progress.show(&format!("pair {} of", timer.trial.pairs() + 1), &bout.entry.name);
+                arena
+                    .progress
+                    .show(&format!("pair {} of", timer.timings.typical.pairs() + 1), &bout.entry.name);
                 let (started, is_learning) = (Instant::now(), timer.habits.is_none());
                 if let Err(status) = referee.visit(bout, timer) {
                     bout.entry.status = status;
@@ -132,27 +137,21 @@ impl Referee<'_> {
         }
         timer.habits = Some(habits);
 
-        let is_brief = !habits.iterations.contains(&1) && habits.exchange <= TURNS_OF_A_PAIR;
+        let is_brief = !habits.iterations.contains(&1) && habits.exchange <= 4 * THREADED_TURN;
         let observer = if is_brief { Observer::WarmClock } else { Observer::Clock };
-        let turns = (TURNS_OF_A_PAIR.div_duration_f64(habits.exchange) as usize).clamp(1, MOST_TURNS);
-        // With three, a median can leave out one that was preempted.
-        let turns = if habits.exchange <= TURNS_OF_A_PAIR { turns.max(3) } else { turns };
-        let (mut baselines, mut ratios) = (Vec::new(), Vec::new());
-        for _ in 0..turns {
-            let mut each_ns = [0.0; 2];
+        let fewest = (TURNS_OF_A_PAIR.div_duration_f64(habits.exchange) as usize).clamp(1, FEWEST_TURNS);
+        let (mut turns, started) = ([Vec::new(), Vec::new()], Instant::now());
+        while turns[0].len() < fewest || started.elapsed() + habits.exchange < TURNS_OF_A_PAIR {
             for side in self.dice.order(2) {
                 let times = self.run(&mut pair, side, observer, habits.iterations[side])?;
                 let clock_ns =
                     if times.is_self_timed { 0.0 } else { times.spans as f64 * self.clock.span_ns };
-                each_ns[side] =
-                    (times.nanoseconds as f64 - clock_ns).max(1.0) / habits.iterations[side] as f64;
+                turns[side]
+                    .push((times.nanoseconds as f64 - clock_ns).max(1.0) / habits.iterations[side] as f64);
                 timer.last[side] = Some(times);
             }
-            baselines.push(each_ns[0]);
-            ratios.push((each_ns[1] / each_ns[0]).ln());
         }
-        let baseline = median(&mut baselines);
-        timer.trial.push(baseline, baseline * median(&mut ratios).exp());
+        timer.timings.push(turns);
         let ending = Instant::now();
         self.idle_pair = Some(pair).filter(|_| self.are_pairs_costly && !habits.is_restless);
         self.are_pairs_costly |= ending.elapsed() > COSTLY_PAIR;
@@ -290,14 +289,21 @@ impl Referee<'_> {
             let source = if times.is_self_timed { "benchmark" } else { "clock" };
             Reading::new(TIME, value, Unit::Nanoseconds, source, Scope::of(scope))
         };
-        if timer.trial.pairs() > 0 {
+        if timer.timings.typical.pairs() > 0 {
             // Steps of the clock in several spans partly cancel.
             let steps = |times: Times| if times.is_self_timed { 0.0 } else { (times.spans as f64).sqrt() };
             let share =
                 |times: Times| steps(times) * self.clock.resolution_ns / times.nanoseconds.max(1) as f64;
-            let figure = timer.trial.figure([reading(baseline), reading(candidate)]);
+            let margin = self.arena.contest.criteria.margin;
+            let (figure, is_of_totals) =
+                timer.timings.figure([reading(baseline), reading(candidate)], margin);
+            if is_of_totals {
+                bout.entry
+                    .remarks
+                    .push("the change lies in some iterations only, so these times are means".into());
+            }
             let error = Fraction(share(baseline).min(share(candidate)));
-            bout.entry.figures.push(figure.blurred(error, self.arena.contest.criteria.margin));
+            bout.entry.figures.push(figure.blurred(error, margin));
         }
         bout.entry.spent = timer.spent;
         bout.turn_iterations = habits.iterations[0];
