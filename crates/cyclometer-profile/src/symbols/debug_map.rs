@@ -108,7 +108,8 @@ impl<'a> DebugMap<'a> {
             let seconds = modified.duration_since(SystemTime::UNIX_EPOCH).ok()?.as_secs();
             // Object files have no UUID, so their times are all the evidence there is.
             let is_unchanged = |date| match listed.modified {
-                0 => modified <= self.linked_at,
+                // A copy of the image has a later time than its link, so the recording is a second bound.
+                0 => modified <= self.linked_at && !self.search.is_after_recording(Ok(modified)),
                 linked => linked == seconds || Some(linked) == date,
             };
             let bytes = self.store.keep(Bytes::map(&candidate.path).ok()?);

@@ -136,3 +136,18 @@ fn a_system_library_is_found_in_the_shared_cache() {
     let (other, _) = build(&shop, "arm64", "-DEDITION=5");
     assert_names(&Module { path: PATH.into(), ..other }, search, &code, "", "not on this machine");
 }
+
+#[test]
+fn a_late_copy_of_the_image_does_not_vouch_for_rebuilt_object_files() {
+    let Some(shop) = Workshop::with(&[]) else { return };
+    build(&shop, "arm64", DEBUG);
+    shop.run("env ZERO_AR_DATE=1 ld.lld -flavor darwin -arch arm64 -platform_version macos 11 11 -e _total shop.o -o shop");
+    let (module, code) = (shop.module("shop", MachO), shop.text("shop"));
+    let now = SystemTime::now();
+    let in_minutes = |minutes: u64| now + Duration::from_secs(60 * minutes);
+    let search = Search { recorded_at: Some(in_minutes(1)), ..Search::default() };
+    File::open(shop.path("shop")).unwrap().set_modified(in_minutes(3)).unwrap();
+    assert_names(&module, search.clone(), &code, ALL, "");
+    File::open(shop.path("shop.o")).unwrap().set_modified(in_minutes(2)).unwrap();
+    assert_names(&module, search, &code, NOT_INLINED, "gone or changed");
+}
