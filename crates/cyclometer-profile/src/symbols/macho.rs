@@ -144,7 +144,7 @@ fn dsym<'a>(
     let nearby = directories.flat_map(|directory| entries(directory).chain(entries(&directory.join("deps"))));
     let nearby = nearby.filter(|path| path.extension().is_some_and(|extension| extension == "dSYM"));
     let given = search.directories.iter().cloned();
-    own.iter().cloned().chain(enclosing).chain(given).chain(nearby).find_map(|bundle| {
+    let mut found = own.iter().cloned().chain(enclosing).chain(given).chain(nearby).filter_map(|bundle| {
         let mut files = entries(&bundle.join("Contents/Resources/DWARF"))
             .filter_map(|path| Bytes::map(&path).ok())
             .peekable();
@@ -153,7 +153,10 @@ fn dsym<'a>(
         }
         let bytes = files.find(|bytes| slice(bytes, Some(uuid)).is_some())?;
         slice(store.keep(bytes), Some(uuid))
-    })
+    });
+    // An empty bundle has the right UUID too.
+    let first = found.next()?;
+    if dwarf::is_in(&first) { Some(first) } else { found.find(dwarf::is_in).or(Some(first)) }
 }
 
 /// `LC_FUNCTION_STARTS`, which also lists the functions whose names were stripped.

@@ -151,3 +151,14 @@ fn a_late_copy_of_the_image_does_not_vouch_for_rebuilt_object_files() {
     File::open(shop.path("shop.o")).unwrap().set_modified(in_minutes(2)).unwrap();
     assert_names(&module, search, &code, NOT_INLINED, "gone or changed");
 }
+
+#[test]
+fn an_empty_dsym_does_not_hide_a_full_one() {
+    let Some(shop) = Workshop::with(&["dsymutil"]) else { return };
+    let (module, code) = build(&shop, "arm64", DEBUG);
+    shop.run("dsymutil shop");
+    shop.rename("shop.dSYM", "kept/full.dSYM");
+    shop.rename("shop.o", "gone");
+    shop.run("dsymutil shop");
+    assert_names(&module, shop.search("kept/full.dSYM"), &code, ALL, "");
+}
