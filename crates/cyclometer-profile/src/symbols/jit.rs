@@ -18,6 +18,7 @@ pub(super) fn open<'a>(
     process: ProcessId,
     search: &Search,
     store: &'a Store,
+    worst: &mut Worst,
 ) -> Result<Box<dyn Source + 'a>, Shortfall> {
     let mut refusal = Shortfall::NoJitMap;
     for candidate in search.candidates(&format!("/tmp/perf-{process}.map")) {
@@ -29,6 +30,10 @@ pub(super) fn open<'a>(
             && !search.is_after_recording(metadata.created())
             && has_trusted_owner(&metadata);
         if candidate.offered || is_recorded_one {
+            // A later process with the same id empties the file, which keeps its time of creation.
+            if !candidate.offered && search.is_after_recording(metadata.modified()) {
+                worst.note(Shortfall::LaterJitMap);
+            }
             // Copied, since the runtime may still be rewriting it.
             let text = store.keep(Bytes::Owned(bytes.to_vec()));
             let lines = text.split(|&byte| byte == b'\n').filter_map(|line| str::from_utf8(line).ok());

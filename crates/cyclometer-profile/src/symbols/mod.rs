@@ -131,7 +131,7 @@ fn open<'a>(
     match module.kind {
         ModuleKind::MachO => macho::open(module, search, store, worst),
         ModuleKind::Pe => pe::open(module, search, store, worst),
-        ModuleKind::Jit(process) => jit::open(module, process, search, store),
+        ModuleKind::Jit(process) => jit::open(module, process, search, store, worst),
         ModuleKind::Elf | ModuleKind::Vdso | ModuleKind::Kernel => elf::open(module, search, store, worst),
     }
 }

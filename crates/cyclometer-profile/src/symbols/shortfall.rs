@@ -38,6 +38,7 @@ pub(crate) enum Shortfall {
     NoPdb,
     PublicSymbolsOnly,
     ReusedJitAddresses,
+    LaterJitMap,
     Damaged,
     Unverified,
     Missing,
@@ -117,6 +118,11 @@ impl Shortfall {
                 Cause::Imprecise,
                 "the perf map gives some addresses to several functions, so those are unnamed",
                 "keep the runtime from moving or discarding compiled code",
+            ),
+            Self::LaterJitMap => (
+                Cause::Imprecise,
+                "unverified: the perf map changed after the recording, and may be a later process's",
+                "copy perf-PID.map as the recording ends, and pass --symbols DIR with the copy",
             ),
             Self::Damaged => (Cause::Failed, "the file or its debug data is damaged", PASS_THE_BUILD),
             Self::Unverified => (

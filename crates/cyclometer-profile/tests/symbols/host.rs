@@ -1,6 +1,6 @@
 //! What has no file: the vdso, the kernel, and generated code.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use cyclometer::ProcessId;
 use cyclometer_profile::module::{BuildId, Evidence, KernelAnchor, Module, ModuleKind, VirtualAddress};
@@ -66,9 +66,14 @@ fn a_perf_map_in_tmp_serves_this_machine_only() {
     std::fs::write(&path, "1000 10 compiled\n").unwrap();
     let mut jit = module("//anon", ModuleKind::Jit(ProcessId::current()), None);
     let own = names(&jit, Search::default(), &at(0x1000..0x1001));
+    let in_minutes = |minutes: u64| SystemTime::now() + Duration::from_secs(60 * minutes);
+    std::fs::File::open(&path).unwrap().set_modified(in_minutes(2)).unwrap();
+    let search = Search { recorded_at: Some(in_minutes(1)), ..Search::default() };
+    let rewritten = names(&jit, search, &at(0x1000..0x1001));
     jit.evidence.host = Some("another machine".into());
     let foreign = names(&jit, Search::default(), &at(0x1000..0x1001));
     std::fs::remove_file(path).unwrap();
     assert_eq!(own, ("compiled".into(), String::new()));
+    assert!(rewritten.0 == "compiled" && rewritten.1.contains("changed after"), "{rewritten:?}");
     assert!(foreign.0.is_empty() && foreign.1.contains("refused"), "{foreign:?}");
 }
