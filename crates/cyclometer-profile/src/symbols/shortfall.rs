@@ -41,6 +41,8 @@ pub(crate) enum Shortfall {
     LaterJitMap,
     Damaged,
     Unverified,
+    /// With a milder one.
+    UnverifiedAnd(Box<Shortfall>),
     Missing,
     Unreadable(String),
     NoJitMap,
@@ -59,6 +61,18 @@ const PASS_THE_BUILD: &str = "pass --symbols DIR with the recorded build, or rec
 const SAME_BOOT: &str = "report on the recorded machine before it reboots";
 
 impl Shortfall {
+    /// The graver of two. An unverified file is still used, so what it lacks is kept too.
+    fn with(self, other: Self) -> Self {
+        let (milder, graver) = if self < other { (self, other) } else { (other, self) };
+        match graver {
+            Self::Unverified if milder < Self::Unverified => Self::UnverifiedAnd(milder.into()),
+            Self::UnverifiedAnd(known) if milder < Self::Unverified => {
+                Self::UnverifiedAnd(known.max(milder.into()))
+            }
+            graver => graver,
+        }
+    }
+
     fn reason(&self) -> Reason {
         let debug_data = |builder| match builder {
             Builder::Cargo => CARGO_DEBUG,
@@ -130,6 +144,12 @@ impl Shortfall {
                 "unverified: the recording has no build id to check the file against",
                 "for ELF, link with --build-id, and give perf record --buildid-all",
             ),
+            Self::UnverifiedAnd(milder) => {
+                let [first, second] = [Self::Unverified.reason(), milder.reason()];
+                let remedies = [&first, &second].map(|reason| reason.remedy().unwrap_or_default());
+                return Reason::new(second.cause(), format!("{}; {}", first.text(), second.text()))
+                    .with_remedy(remedies.join("; "));
+            }
             Self::Missing => (
                 Cause::Failed,
                 "not on this machine",
@@ -177,7 +197,10 @@ pub(crate) struct Worst(pub(crate) Option<Shortfall>);
 
 impl Worst {
     pub(crate) fn note(&mut self, shortfall: Shortfall) {
-        self.0 = self.0.take().max(Some(shortfall));
+        self.0 = Some(match self.0.take() {
+            Some(known) => known.with(shortfall),
+            None => shortfall,
+        });
     }
 }
 
@@ -189,7 +212,7 @@ impl Shortfalls {
     pub(crate) fn add(&mut self, module: &Module, Worst(shortfall): Worst) {
         let Some(shortfall) = shortfall else { return };
         match self.0.get_mut(module) {
-            Some((_, known)) => *known = shortfall.max(known.clone()),
+            Some((_, known)) => *known = shortfall.with(known.clone()),
             None => drop(self.0.insert(module.clone(), (self.0.len(), shortfall))),
         }
     }

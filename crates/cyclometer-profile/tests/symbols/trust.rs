@@ -7,7 +7,7 @@ use cyclometer_profile::module::{BuildId, Evidence, Module, ModuleKind::Elf};
 use cyclometer_profile::symbols::{Search, build_id, host_name, open_regular};
 
 use crate::elf::build;
-use crate::fixture::{ALL, Workshop, assert_names};
+use crate::fixture::{ALL, NOT_INLINED, Workshop, assert_names};
 
 #[test]
 fn a_rebuilt_binary_is_refused_by_name_and_a_kept_copy_serves() {
@@ -88,5 +88,14 @@ fn only_regular_files_are_opened() {
     for id in [&[][..], &[1]] {
         let module = Module { build_id: Some(BuildId::Elf(id.into())), kind: Elf, ..module.clone() };
         assert_names(&module, Search::default(), &code, "", "rebuilt");
+    }
+}
+
+#[test]
+fn an_unverified_file_still_says_what_it_lacks() {
+    let Some(shop) = Workshop::with(&[]) else { return };
+    let (module, code) = build(&shop, "-DNO_ID");
+    for problem in ["unverified", "no debug data", "build with -g"] {
+        assert_names(&module, shop.search("."), &code, NOT_INLINED, problem);
     }
 }
