@@ -43,6 +43,7 @@ enum Command {
 }
 
 fn main() {
+    cyclometer_profile::symbols::hush_contained_panics();
     // These pass on their program's status, so their own failures need codes that programs seldom use.
     let runs_a_program =
         std::env::args_os().nth(1).is_some_and(|command| command == "stat" || command == "record");

@@ -4,23 +4,24 @@
 
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::Once;
 
 thread_local! {
     static CONTAINING: Cell<bool> = const { Cell::new(false) };
 }
 
-/// `None` if `work` panics, which prints nothing. The caller must discard whatever `work` was changing.
+/// Keeps contained panics from being printed. The panic hook is the whole process's, so this is for a program
+/// to call as it starts, and the library never does.
+pub fn hush_contained_panics() {
+    let usual = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| {
+        if !CONTAINING.get() {
+            usual(panic);
+        }
+    }));
+}
+
+/// `None` if `work` panics. The caller must discard whatever `work` was changing.
 pub(crate) fn contain<T>(work: impl FnOnce() -> T) -> Option<T> {
-    static QUIET_HOOK: Once = Once::new();
-    QUIET_HOOK.call_once(|| {
-        let usual = panic::take_hook();
-        panic::set_hook(Box::new(move |panic| {
-            if !CONTAINING.get() {
-                usual(panic);
-            }
-        }));
-    });
     let outer = CONTAINING.replace(true);
     let result = panic::catch_unwind(AssertUnwindSafe(work));
     CONTAINING.set(outer);

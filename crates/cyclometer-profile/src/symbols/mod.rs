@@ -28,6 +28,7 @@ use cyclometer::Reason;
 use rustc_hash::FxHashMap;
 
 pub(crate) use self::contain::contain;
+pub use self::contain::hush_contained_panics;
 pub use self::demangle::demangle;
 pub use self::host::{host_name, kernel_anchor, kernel_build_id, vdso_build_id};
 pub use self::identity::build_id;
