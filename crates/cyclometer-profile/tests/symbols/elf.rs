@@ -228,3 +228,19 @@ fn stubs_are_named_after_their_targets() {
         assert_eq!(stubs, targets, "{flags} {linker}");
     }
 }
+
+/// Linkers leave its debug data at address 0, where it overlaps real code, and addr2line does not skip it.
+#[test]
+fn discarded_code_lends_its_name_and_lines_to_nothing() {
+    let Some(shop) = Workshop::with(&[]) else { return };
+    let unused = |name| format!("void {name}(void) {{\n{}}}\n", "till = 1;\n".repeat(1000));
+    let used = "int kept(void) { return till; }";
+    shop.write("waste.c", format!("volatile int till;\n{}{}{used}", unused("_Z1av"), unused("_Z1bv")));
+    for flags in ["-gdwarf-5", "-gdwarf-4 -gdwarf-aranges"] {
+        shop.run(&format!("clang -O1 -fPIE -ffunction-sections {flags} -c waste.c"));
+        shop.run("ld.lld -pie --gc-sections --build-id -e kept waste.o -o waste");
+        let (module, code) = (shop.module("waste", Elf), shop.function("waste", "kept"));
+        assert_names(&module, Search::default(), &code, "kept", "");
+        assert_eq!(ours(&module, Search::default(), &code).0[0][0].line, Some(2006), "{flags}");
+    }
+}
