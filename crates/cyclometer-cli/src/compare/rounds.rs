@@ -25,6 +25,9 @@ const LONE_RUNS: usize = 10;
 const SIDE_ROUNDS: usize = 10;
 const SIDE_SHARE: f64 = 0.1;
 
+/// Left of the budget for the warm-up, the runs that find small peaks, and a last round that is slow.
+const RESERVED_ROUNDS: u32 = 6;
+
 pub(super) struct Rounds<'a> {
     args: &'a Args,
     meters: &'a Meters,
@@ -136,9 +139,11 @@ impl<'a> Rounds<'a> {
         if let Some(runs) = self.args.runs {
             return (0..self.commands()).map(|command| works(command) && done < runs.get()).collect();
         }
-        // The default budget stretches until there are runs enough to say anything.
+        let reserve = (elapsed * RESERVED_ROUNDS / done.max(1) as u32).min(self.budget.mul_f64(SIDE_SHARE));
+        // The budget stretches until there are runs enough to say anything, unless it was cut.
+        let may_stretch = self.args.judging.budget.is_none_or(|budget| budget >= DEFAULT_BUDGET);
         let goes_on = |is_too_short: bool| {
-            done == 0 || elapsed < self.budget || (is_too_short && self.args.judging.budget.is_none())
+            done == 0 || elapsed + reserve < self.budget || (is_too_short && may_stretch)
         };
         if !works(0) || !(1..self.commands()).any(works) {
             let is_wanted = goes_on(done < LONE_RUNS) && (self.commands() == 1 || done < LONE_RUNS);

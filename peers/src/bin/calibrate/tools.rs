@@ -26,8 +26,9 @@ pub struct Cyclometer {
 }
 
 impl Cyclometer {
-    pub fn benchmarks(&self, sides: [&Path; 2], label: &str) -> Outcome<Vec<Said>> {
-        self.ask(Command::new(&self.program).args(["compare", "--bench"]).args(sides), label)
+    pub fn benchmarks(&self, sides: [&Path; 2], instructions: &str, label: &str) -> Outcome<Vec<Said>> {
+        let mut command = Command::new(&self.program);
+        self.ask(command.args(["compare", "--instructions", instructions, "--bench"]).args(sides), label)
     }
 
     pub fn commands(&self, sides: &[String; 2], label: &str) -> Outcome<Vec<Said>> {
