@@ -226,6 +226,21 @@ fn record_killed_outright_leaves_a_file_that_opens_and_no_orphan() {
 }
 
 #[test]
+fn record_leaves_alone_a_file_that_another_is_writing() {
+    if !may_sample() {
+        return;
+    }
+    let scratch = Scratch::new();
+    let (recorder, _) = start_endless(&scratch, "-F 4000");
+    let second = run(&mut record(&scratch, "-- true"));
+    let first = succeeded(&Ran::from(recorder.wait_with_output().unwrap()));
+    assert!(second.code == Some(125) && second.stderr.contains("another recording"), "{}", second.stderr);
+    let kept = Hotspots::open(scratch.file("perf.data")).unwrap().samples();
+    assert_eq!(kept, number(&first["events"][0]["samples"]));
+    succeeded(&run(&mut record(&scratch, "-- true")));
+}
+
+#[test]
 fn record_on_a_full_disk_fails_and_leaves_a_file_that_opens() {
     if !may_sample() {
         return;

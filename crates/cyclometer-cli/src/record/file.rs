@@ -36,6 +36,13 @@ impl OutputFile {
             }
             created => (created?, Some(path.to_owned())),
         };
+        // On Windows a lock would keep readers out too. A file system that has no locks is no obstacle.
+        if cfg!(unix)
+            && file.metadata()?.is_file()
+            && matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock))
+        {
+            return Err(io::Error::other("another recording is being written to it; name another with -o"));
+        }
         // A terminal fails here.
         file.seek(SeekFrom::Start(0))?;
         Ok(Self { file, vacant, saver: None })
