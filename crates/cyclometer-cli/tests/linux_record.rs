@@ -241,6 +241,16 @@ fn record_leaves_alone_a_file_that_another_is_writing() {
 }
 
 #[test]
+fn record_does_not_let_the_summary_replace_the_recording() {
+    let scratch = Scratch::new();
+    std::os::unix::fs::symlink(".", scratch.file("here")).unwrap();
+    for json in ["./new", "here/new", &scratch.file("new")] {
+        let ran = run(cyclometer("record -o new --json").args([json, "true"]).current_dir(scratch.path()));
+        assert!(ran.code == Some(125) && ran.stderr.contains("the same file"), "{json}: {}", ran.stderr);
+    }
+}
+
+#[test]
 fn record_on_a_full_disk_fails_and_leaves_a_file_that_opens() {
     if !may_sample() {
         return;

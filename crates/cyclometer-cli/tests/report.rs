@@ -127,6 +127,7 @@ fn what_is_no_recording_gets_one_line() {
 
 #[test]
 fn flags_that_cannot_be_served_are_refused() {
+    assert_refused(&report("main;work 1\n", "-o out --json ./out"), "the same place");
     for (flags, cause) in [
         ("-e cycles", "it has: 1 samples"),
         ("--callers nothing", "no sampled function"),

@@ -28,6 +28,15 @@ impl Destination {
         self.0 == Path::new("-")
     }
 
+    /// Whether writing one would replace the other, however each is spelt. Neither need exist yet.
+    pub fn is_same_place(&self, other: &Self) -> bool {
+        let place = |destination: &Self| {
+            let path = std::path::absolute(destination.replaceable_file()?).ok()?;
+            Some(fs::canonicalize(path.parent()?).ok()?.join(path.file_name()?))
+        };
+        self == other || place(self).is_some_and(|own| Some(own) == place(other))
+    }
+
     /// Finds out now, before any long work, whether [`write`](Self::write) would fail.
     pub fn check(&self) -> Result<(), WriteError> {
         let outcome = match self.replaceable_file() {

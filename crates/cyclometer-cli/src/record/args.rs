@@ -123,7 +123,8 @@ impl Args {
         );
         let output = Destination::from(&self.output);
         anyhow::ensure!(!output.is_stdout(), "a recording cannot go to standard output; give -o a file");
-        anyhow::ensure!(self.json.as_ref() != Some(&output), "-o and --json name the same file");
+        let is_shared = self.json.as_ref().is_some_and(|json| json.is_same_place(&output));
+        anyhow::ensure!(!is_shared, "-o and --json name the same file");
         Ok(self.json.iter().try_for_each(Destination::check)?)
     }
 

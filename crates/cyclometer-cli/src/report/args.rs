@@ -186,9 +186,10 @@ impl Args {
             self.callers.is_none() || matches!(self.sort, Key::Function | Key::Thread),
             "--callers takes a function, so it cannot sort by line or module"
         );
+        let is_shared = (self.json.as_ref().zip(self.output.as_ref()))
+            .is_some_and(|(json, output)| Destination::from(json).is_same_place(&output.into()));
         anyhow::ensure!(
-            self.json.is_none()
-                || self.json != self.output && (format == Format::Text || self.destinations().0.is_some()),
+            self.json.is_none() || !is_shared && (format == Format::Text || self.destinations().0.is_some()),
             "--json and the report cannot go to the same place; name a file with -o"
         );
         let recording = self.path().canonicalize().ok().filter(|path| path.is_file());
