@@ -9,6 +9,9 @@ use msvc_demangler::DemangleFlags;
 /// Back-references let a short name stand for an enormous one.
 const LONGEST_RESULT: usize = 64 << 10;
 
+/// The MSVC demangler copies whatever a back-reference stands for, at some hundred bytes for each of these.
+const LONGEST_MSVC_EXPANSION: usize = 1 << 20;
+
 /// A Rust, Itanium C++ or MSVC name without its hash, parameters or return type. Any other is unchanged.
 pub fn demangle(name: &str) -> Cow<'_, str> {
     let demangled = match name.as_bytes() {
@@ -58,6 +61,7 @@ fn msvc(name: &str) -> Option<String> {
     let demangle = || super::contain(|| msvc_demangler::demangle(name, flags).ok()).flatten();
     // It recurses without a limit, so a long name gets a stack to match. MSVC hashes those beyond 4096 bytes.
     match name.len() {
+        _ if msvc_expansion(name) > LONGEST_MSVC_EXPANSION => None,
         ..128 => demangle(),
         128..=4096 => thread::scope(|scope| {
             let roomy = thread::Builder::new().stack_size(name.len() * (32 << 10));
@@ -65,6 +69,20 @@ fn msvc(name: &str) -> Option<String> {
         }),
         _ => None,
     }
+}
+
+/// A generous estimate of the name's length with its back-references, which are digits, written out.
+/// Each may repeat all that was complete before it, and `@` or `Z` completes whatever can hold several.
+fn msvc_expansion(name: &str) -> usize {
+    let references = |part: &str| {
+        // No code is in lower case, so from there on digits belong to an identifier.
+        let codes = part.split('?').filter_map(|piece| piece.split(char::is_lowercase).next());
+        // `$0` starts a number.
+        codes
+            .map(|codes| codes.matches(char::is_numeric).count() - codes.matches("$0").count())
+            .sum::<usize>()
+    };
+    name.split(['@', 'Z']).fold(name.len(), |length, part| length.saturating_mul(1 + references(part)))
 }
 
 #[derive(Default)]
@@ -98,6 +116,27 @@ mod tests {
         ] {
             assert_eq!(demangle(mangled), plain);
         }
+    }
+
+    #[test]
+    fn an_msvc_name_that_would_expand_enormously_stays_mangled() {
+        // Each parameter is a function that takes the one before it several times.
+        let nested = |levels: usize, copies: usize| {
+            let level = |index: usize| format!("P6AX{}@Z", index.to_string().repeat(copies));
+            format!("?f@@YAXPEAH{}@Z", (0..levels).map(level).collect::<String>())
+        };
+        assert_eq!(demangle(&nested(3, 3)), "f");
+        for name in [nested(7, 7), nested(9, 9), nested(4, 900)] {
+            assert_eq!(demangle(&name), name);
+        }
+    }
+
+    #[test]
+    fn ordinary_back_references_and_digits_are_demangled() {
+        let string = "V?$basic_string@DU?$char_traits@D@std@@V?$allocator@D@2@@std@@";
+        let vector = format!("V?$vector@{string}V?$allocator@{string}@2@@std@@");
+        let name = format!("?sum@?$Table@{vector}$0BA@@v20240116@@QEAAXAEBV12@00@Z");
+        assert!(demangle(&name).starts_with("v20240116::Table<std::vector<std::basic_string<char"));
     }
 
     #[test]
