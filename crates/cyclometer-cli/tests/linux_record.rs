@@ -251,6 +251,25 @@ fn record_does_not_let_the_summary_replace_the_recording() {
 }
 
 #[test]
+fn record_says_when_children_outlive_the_command() {
+    if !may_sample() {
+        return;
+    }
+    let scratch = Scratch::new();
+    for (script, is_outlived) in [("true & wait", false), ("exec 3<&0; cat <&3 >/dev/null 2>&1 &", true)] {
+        let mut command = record(&scratch, "-- sh -c");
+        command.arg(script).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        let mut recorder = command.spawn().unwrap();
+        // `cat` ends when this is dropped.
+        let _stdin = recorder.stdin.take();
+        let document = succeeded(&Ran::from(recorder.wait_with_output().unwrap()));
+        assert_eq!(has_note(&document, "ran on"), is_outlived, "{script}");
+        let report = run(cyclometer("report").current_dir(scratch.path()));
+        assert_eq!(report.stdout.contains("ran on"), is_outlived, "{script}");
+    }
+}
+
+#[test]
 fn record_on_a_full_disk_fails_and_leaves_a_file_that_opens() {
     if !may_sample() {
         return;

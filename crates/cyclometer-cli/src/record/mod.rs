@@ -10,8 +10,9 @@ use std::io::Write;
 
 use anyhow::Context;
 use cyclometer::sampling::{self, Failure, Obtained, Sampler};
-use cyclometer::{Error, ProcessId, Request, Running, Target};
+use cyclometer::{Cause, Error, ProcessId, Reason, Request, Running, Target};
 use cyclometer_profile::live::Recorder;
+use cyclometer_profile::record::{Record, Sink};
 
 pub(crate) use args::Args;
 
@@ -52,7 +53,14 @@ fn sample(
     let obtained = sampler.obtained().clone();
     let mut recorder = Recorder::new(sampler, file).context("cannot start a thread")?;
     let watched = Watch { recorder: &mut recorder, timer, orphans }.until_end();
-    let (file, drained) = recorder.finish();
+    #[cfg(target_os = "linux")]
+    let is_outlived = args.samples_command() && watched.is_ok() && orphans.are_running();
+    #[cfg(not(target_os = "linux"))]
+    let is_outlived = false;
+    let (mut file, drained) = recorder.finish();
+    if is_outlived {
+        file.take(Record::Warning(outlived().to_string()));
+    }
     match drained.and(watched) {
         Ok(watched) => conclude(args, Some(&obtained), file, &watched),
         Err(error) => {
@@ -61,6 +69,11 @@ fn sample(
             Err(error.into())
         }
     }
+}
+
+fn outlived() -> Reason {
+    Reason::new(Cause::Imprecise, "sampling ended with the command, while processes that it started ran on")
+        .with_remedy("make the command wait for them, or sample one with `record -p`")
 }
 
 /// The command that decides when to stop, beside `-p`, `-a` or `-C`.

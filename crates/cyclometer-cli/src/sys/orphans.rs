@@ -32,6 +32,12 @@ impl Orphans {
         }
     }
 
+    /// Whether any is still running. The command must have ended.
+    pub(crate) fn are_running(&self) -> bool {
+        let is_running = |pid: &libc::pid_t| peek(libc::P_PID, *pid as libc::id_t) == Some(0);
+        exited_child().is_some() && children().difference(&self.inherited).any(is_running)
+    }
+
     /// There is nothing to note: descendants come to us as their parents end.
     pub(crate) fn note_descendants(&self) {}
 
