@@ -270,6 +270,15 @@ fn record_says_when_children_outlive_the_command() {
 }
 
 #[test]
+fn record_gives_the_command_that_reads_its_own_file() {
+    if !may_sample() {
+        return;
+    }
+    let ran = run(&mut record(&Scratch::new(), "-o other.data -- true"));
+    assert!(ran.stderr.contains("cyclometer report other.data\n"), "{}", ran.stderr);
+}
+
+#[test]
 fn record_on_a_full_disk_fails_and_leaves_a_file_that_opens() {
     if !may_sample() {
         return;

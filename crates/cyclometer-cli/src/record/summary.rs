@@ -7,6 +7,7 @@ use cyclometer::{Cause, Host, Reason};
 use cyclometer_output::{Json, Notes, document, printable, reason_fields};
 use cyclometer_profile::profile::Profile;
 use cyclometer_profile::sum::OFF_CPU;
+use cyclometer_profile::view::text::counted;
 use cyclometer_profile::view::{self, Cost, StackCounts};
 
 use super::Args;
@@ -153,26 +154,26 @@ impl<'a> Summary<'a> {
                 None if name == OFF_CPU => {
                     writeln!(
                         text,
-                        "{} waits off the CPU, {:.3} s in all",
-                        cost.samples,
+                        "{} off the CPU, {:.3} s in all",
+                        counted(cost.samples, "wait"),
                         cost.weight as f64 / 1e9
                     )
                 }
                 sampled => {
                     let manner = sampled.map_or(String::new(), manner);
-                    writeln!(text, "{} samples of {}{manner}", cost.samples, printable(name))
+                    writeln!(text, "{} of {}{manner}", counted(cost.samples, "sample"), printable(name))
                 }
             };
         }
         let _ = writeln!(text, "stacks: {}", self.stacks_in_words());
-        let _ = writeln!(text, "lost: {} records; throttled: {} times", self.dropped, self.throttled);
+        let (lost, throttled) = (counted(self.dropped, "record"), counted(self.throttled, "time"));
+        let _ = writeln!(text, "lost: {lost}; throttled: {throttled}");
         let path = self.args.output.to_string_lossy();
-        let _ = writeln!(
-            text,
-            "wrote {} ({}); read it with cyclometer report",
-            printable(&path),
-            size(self.bytes)
-        );
+        let path = printable(&path);
+        // Without the name, `report` would show whatever an earlier run left in perf.data.
+        let argument = if path == "perf.data" { String::new() } else { format!(" {path}") };
+        let _ =
+            writeln!(text, "wrote {path} ({}); read it with cyclometer report{argument}", size(self.bytes));
         let mut notes = Notes::default();
         self.notes.iter().for_each(|note| drop(notes.reason(note)));
         if notes.is_empty() { text } else { format!("{text}\n{notes}") }
