@@ -265,7 +265,7 @@ fn record_says_when_children_outlive_the_command() {
         let document = succeeded(&Ran::from(recorder.wait_with_output().unwrap()));
         assert_eq!(has_note(&document, "ran on"), is_outlived, "{script}");
         let report = run(cyclometer("report").current_dir(scratch.path()));
-        assert_eq!(report.stdout.contains("ran on"), is_outlived, "{script}");
+        assert_eq!(report.stdout.contains("ran on\n    remedy: make"), is_outlived, "{}", report.stdout);
     }
 }
 

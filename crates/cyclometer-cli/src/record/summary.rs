@@ -7,7 +7,7 @@ use cyclometer::{Cause, Host, Reason};
 use cyclometer_output::{Json, Notes, document, printable, reason_fields};
 use cyclometer_profile::profile::Profile;
 use cyclometer_profile::sum::OFF_CPU;
-use cyclometer_profile::view::text::counted;
+use cyclometer_profile::view::text::{counted, warning};
 use cyclometer_profile::view::{self, Cost, StackCounts};
 
 use super::Args;
@@ -35,7 +35,13 @@ impl<'a> Summary<'a> {
     pub(super) fn new(args: &'a Args, obtained: Option<&'a Obtained>, profile: Profile, bytes: u64) -> Self {
         let mut notes = obtained.map_or(Vec::new(), |obtained| obtained.notes.clone());
         let told: Vec<String> = notes.iter().map(Reason::to_string).collect();
-        notes.extend(profile.warnings.iter().filter(|text| !told.contains(text)).map(|text| warning(text)));
+        notes.extend(
+            profile
+                .warnings
+                .iter()
+                .filter(|text| !told.contains(text))
+                .map(|text| warning(Cause::Imprecise, text)),
+        );
         let names = profile.events.iter().map(|event| event.name.clone());
         let mut summary = Self {
             args,
@@ -236,14 +242,6 @@ impl<'a> Summary<'a> {
                 Json::list(self.notes.iter().map(|note| reason_fields(Json::object(), Some(note)))),
             );
         format!("{json}\n")
-    }
-}
-
-/// A record holds a reason as it displays, and not its cause.
-fn warning(text: &str) -> Reason {
-    match text.strip_suffix(')').and_then(|text| text.split_once(" (remedy: ")) {
-        Some((text, remedy)) => Reason::new(Cause::Imprecise, text).with_remedy(remedy),
-        None => Reason::new(Cause::Imprecise, text),
     }
 }
 

@@ -13,7 +13,7 @@ use cyclometer::{Amount, Unit};
 pub use flat::flat;
 pub(crate) use names::brief;
 pub use outline::{Direction, outline};
-pub use summary::{caveats, heading, page};
+pub use summary::{caveats, heading, page, warning};
 
 use super::{Cost, NamedProfile, Place, Subject, View};
 

@@ -95,11 +95,18 @@ fn percent(part: u64, whole: u64) -> String {
     }
 }
 
+/// A recording's warning as a reason. A record holds one as it displays, and not its cause.
+pub fn warning(cause: Cause, text: &str) -> Reason {
+    match text.strip_suffix(')').and_then(|text| text.split_once(" (remedy: ")) {
+        Some((text, remedy)) => Reason::new(cause, text).with_remedy(remedy),
+        None => Reason::new(cause, text),
+    }
+}
+
 /// Whatever weakens the view, bar missing symbols.
 pub fn caveats(view: &View<'_>, stacks: &StackCounts) -> Vec<Reason> {
     let profile = &view.named.profile;
-    let mut caveats: Vec<Reason> =
-        profile.warnings.iter().map(|text| Reason::new(Cause::Failed, text)).collect();
+    let mut caveats: Vec<Reason> = profile.warnings.iter().map(|text| warning(Cause::Failed, text)).collect();
     let mut add =
         |text: String, remedy: &str| caveats.push(Reason::new(Cause::Imprecise, text).with_remedy(remedy));
     let samples = view.total.samples;
