@@ -123,6 +123,10 @@ fn what_is_no_recording_gets_one_line() {
     let scratch = Scratch::new();
     fs::create_dir(scratch.file("Launch.trace")).unwrap();
     assert_refused(&run(cyclometer("report").arg(scratch.file("Launch.trace"))), "xctrace export");
+    for (file, remedy) in [("data", "name the file `data`"), ("data.0", "perf inject")] {
+        fs::write(scratch.file(file), "PERFILE2").unwrap();
+        assert_refused(&run(cyclometer("report").arg(scratch.path())), remedy);
+    }
 }
 
 #[test]

@@ -106,6 +106,12 @@ fn perf_reader(search: &Search) -> perf::Reader<'static> {
 }
 
 pub(super) fn refuse_directory(path: &Path) -> Unreadable {
+    if path.join("data").is_file() && path.join("data.0").is_file() {
+        return Unreadable(perf::SPLIT_BY_THREADS.to_owned());
+    }
+    if path.join("data").is_file() {
+        return Unreadable("it is a directory; if perf made it, name the file `data` in it".to_owned());
+    }
     if path.extension().is_none_or(|extension| extension != "trace") && !path.join("form.template").exists() {
         return Unreadable("it is a directory".to_owned());
     }

@@ -27,4 +27,5 @@ pub use decoder::{Decoder, Observer};
 pub use fields::{Branch, Branches, Count, Counts, Registers, SampleFields, Weight};
 pub use header::recognises;
 pub use own::Writer;
+pub(crate) use reader::SPLIT_BY_THREADS;
 pub use reader::{Input, Reader, read};

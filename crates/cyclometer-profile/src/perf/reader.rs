@@ -17,6 +17,10 @@ use crate::symbols::Search;
 /// simpleperf splits a record that is too long for perf. The longest hold the kernel's symbols, in a few MB.
 const LARGEST_JOINED_RECORD: usize = 64 << 20;
 
+/// Given a file to write, `perf inject` can make another directory of it.
+pub(crate) const SPLIT_BY_THREADS: &str = "`perf record --threads` spread the samples over several files; \
+    join them with `perf inject -i DIRECTORY -o - | cyclometer report -`";
+
 /// A file.
 pub trait Input: BufRead + Seek {}
 
@@ -113,15 +117,15 @@ impl<'a> Session<'a> {
         for (feature, section) in header.features(sections)? {
             outcome = outcome.and(match feature {
                 feature::DIRECTORY => {
-                    self.caveats.push("`perf record --threads` put the samples in other files; join them with `perf inject -i DIRECTORY -o FILE`");
+                    self.caveats.push(SPLIT_BY_THREADS);
                     Some(())
                 }
-                feature::SIMPLEPERF_FILES | feature::SIMPLEPERF_FILES2 => {
-                    sections.read(section).and_then(|bytes| files.add(&bytes, feature == feature::SIMPLEPERF_FILES))
-                }
-                _ if features::is_wanted(feature) => {
-                    sections.read(section).and_then(|bytes| features::section(&mut self.decoder, feature, &bytes))
-                }
+                feature::SIMPLEPERF_FILES | feature::SIMPLEPERF_FILES2 => sections
+                    .read(section)
+                    .and_then(|bytes| files.add(&bytes, feature == feature::SIMPLEPERF_FILES)),
+                _ if features::is_wanted(feature) => sections
+                    .read(section)
+                    .and_then(|bytes| features::section(&mut self.decoder, feature, &bytes)),
                 _ => Some(()),
             });
         }
