@@ -14,9 +14,10 @@ pub fn lacks_hardware(what: &str) {
 /// Says that the calling test stops for lack of a tool.
 ///
 /// # Panics
-/// In CI, which installs every tool.
+/// In CI, which installs every tool. Wine cannot start them, so there the same tests' run on Linux counts.
 pub fn lacks_tool(what: &str) {
-    assert!(std::env::var_os("CYCLOMETER_REQUIRE_TOOLS").is_none(), "a required tool is missing: {what}");
+    let is_required = !cfg!(windows) && std::env::var_os("CYCLOMETER_REQUIRE_TOOLS").is_some();
+    assert!(!is_required, "a required tool is missing: {what}");
     lacks_hardware(what);
 }
 
