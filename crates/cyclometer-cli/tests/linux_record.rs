@@ -359,8 +359,9 @@ fn record_serves_an_ordinary_user_with_little_lockable_memory() {
 #[test]
 #[ignore = "needs a guest"]
 fn record_samples_whole_cpus_with_the_kernel() {
-    Guest::require();
-    for flags in ["-a", "-C 0 -e cycles -c 100000"] {
+    // The RISC-V emulator never overflows on a fixed period of cycles here, under perf either.
+    let event = if Guest::require().arch == "arm64" { "cycles" } else { "instructions" };
+    for flags in ["-a", &format!("-C 0 -e {event} -c 100000")] {
         let scratch = Scratch::new();
         record_work(&scratch, flags, "split");
         assert_finds_the_work(scratch.file("perf.data"));
