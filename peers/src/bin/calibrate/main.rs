@@ -25,9 +25,8 @@ fn build(target: &str, label: &str, extra_percent: u32, unrelated_length: u32) -
     let variables =
         [("EXTRA_PERCENT", extra_percent.to_string()), ("UNRELATED_LENGTH", unrelated_length.to_string())];
     let copy = PathBuf::from(format!("{ROOT}/target/calibration/{target}-{label}"));
-    let built = cargo::bench_target(target, &variables)?;
-    std::fs::copy(&built, &copy)?;
-    std::fs::remove_file(built)?;
+    // With its executable moved away, cargo has to build again.
+    std::fs::rename(cargo::bench_target(target, &variables)?, &copy)?;
     Ok(copy)
 }
 
