@@ -142,6 +142,9 @@ fn the_firefox_profiler_reads_its_format() {
     export(&scratch, "--format firefox", "out.json");
     // Its `load` gives the daemon half a second to start, which a busy machine exceeds.
     let _daemon = Daemon(profiler("--daemon out.json").stdout(Stdio::null()).spawn().unwrap());
+    // A client that finds no such file takes the session for stale, and deletes the daemon's socket.
+    let session = scratch.path().join("s/test.json");
+    program::wait_until("the daemon listens", || fs::read(&session).is_ok_and(|text| text.ends_with(b"}")));
     let ask = || run(&mut profiler("thread functions --thread t-0 --json"));
     program::wait_until("the profile is loaded", || ask().code == Some(0));
     let document = ask().json();
