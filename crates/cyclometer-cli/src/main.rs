@@ -2,15 +2,19 @@
 
 mod bench;
 mod compare;
+mod diff;
 mod doctor;
 mod exit;
+mod explain;
 mod list;
+mod meter;
 mod plan;
 mod record;
 mod report;
 mod stat;
 #[allow(unsafe_code)]
 mod sys;
+mod tables;
 
 use std::io::Write;
 
@@ -38,8 +42,10 @@ enum Command {
     Bench(Box<bench::Args>),
     Record(Box<record::Args>),
     Report(Box<report::Args>),
+    Diff(Box<diff::Args>),
     List(list::Args),
     Plan(plan::Args),
+    Tables(tables::Args),
 }
 
 fn main() {
@@ -66,8 +72,10 @@ fn run(command: Command) -> anyhow::Result<Exit> {
         Command::Compare(args) => compare::run(&args),
         Command::Record(args) => record::run(&args),
         Command::Report(args) => report::run(&args),
+        Command::Diff(args) => diff::run(&args),
         Command::List(args) => list::run(&args),
         Command::Plan(args) => plan::run(&args),
+        Command::Tables(args) => tables::run(&args),
     }
 }
 

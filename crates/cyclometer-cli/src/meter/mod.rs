@@ -1,0 +1,1 @@
+//! What one iteration of a benchmark costs, by call stack, measured from outside its executable.

@@ -1,0 +1,10 @@
+//! `cyclometer tables`.
+
+use crate::exit::Exit;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {}
+
+pub(crate) fn run(_: &Args) -> anyhow::Result<Exit> {
+    anyhow::bail!("tables is not built yet")
+}
