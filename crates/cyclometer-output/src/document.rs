@@ -1,6 +1,6 @@
 //! The parts that every JSON document shares. `schema/common.schema.json` describes them.
 
-use cyclometer::{Host, Part, Reading, Reason, Slice, Value};
+use cyclometer::{Host, Part, Reading, Reason, Slice, Survey, Value};
 
 use crate::Json;
 
@@ -45,6 +45,14 @@ pub fn reason_fields(json: Json, reason: Option<&Reason>) -> Json {
     json.with("cause", reason.map(|reason| reason.cause().name()))
         .with("reason", reason.map(Reason::text))
         .with("remedy", reason.and_then(Reason::remedy))
+}
+
+/// What a machine can measure, why not the rest, and the fix.
+pub fn capabilities_json(survey: &Survey) -> Json {
+    Json::list(survey.capabilities.iter().map(|capability| {
+        let json = Json::object().with("name", capability.feature.name());
+        reason_fields(json.with("status", capability.status.name()), capability.status.reason())
+    }))
 }
 
 fn value_fields(name: &str, value: &Value) -> Json {

@@ -1,5 +1,6 @@
-//! Tables, JSON and CSV, shared by cyclometer's command and its harness so that a value looks the
-//! same in both. It is written by hand to keep the harness light to build, and promises no stable API.
+//! Tables, JSON, CSV and HTML, shared by cyclometer's command and its harness so that a value looks
+//! the same in both. It is written by hand to keep the harness light to build, and promises no
+//! stable API.
 
 mod csv;
 mod destination;
@@ -7,6 +8,7 @@ mod document;
 mod json;
 mod markdown;
 mod notes;
+mod page;
 mod parse;
 mod table;
 mod text;
@@ -14,10 +16,11 @@ mod wildcards;
 
 pub use csv::csv_line;
 pub use destination::{Destination, WriteError};
-pub use document::{SCHEMA_VERSION, document, reason_fields, value_json};
+pub use document::{SCHEMA_VERSION, capabilities_json, document, reason_fields, value_json};
 pub use json::Json;
 pub use markdown::markdown_text;
 pub use notes::Notes;
+pub use page::Page;
 pub use parse::decode_text;
 pub use table::{Align, Table};
 pub use text::printable;

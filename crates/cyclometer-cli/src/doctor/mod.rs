@@ -5,7 +5,7 @@ mod self_test;
 use std::fmt::Write;
 
 use cyclometer::{Host, Survey};
-use cyclometer_output::{Align, Destination, Json, Table, document, printable, reason_fields};
+use cyclometer_output::{Align, Destination, Json, Table, capabilities_json, document, printable};
 
 use crate::exit::Exit;
 use self_test::{Check, Verdict};
@@ -113,12 +113,6 @@ fn describe(host: &Host) -> String {
 
 fn json(host: &Host, survey: &Survey, checks: &[Check]) -> Json {
     let named = |name: &str| Json::object().with("name", name);
-    let capabilities = survey.capabilities.iter().map(|capability| {
-        reason_fields(
-            named(capability.feature.name()).with("status", capability.status.name()),
-            capability.status.reason(),
-        )
-    });
     let findings = survey.findings.iter().map(|(name, value)| named(name).with("value", value.as_str()));
     let sources = survey
         .facilities
@@ -131,7 +125,7 @@ fn json(host: &Host, survey: &Survey, checks: &[Check]) -> Json {
             .with("detail", check.detail.as_str())
     });
     document(host)
-        .with("capabilities", Json::list(capabilities))
+        .with("capabilities", capabilities_json(survey))
         .with("findings", Json::list(findings))
         .with("sources", Json::list(sources))
         .with("self_test", Json::list(results))
