@@ -23,8 +23,8 @@ pub(crate) struct HeldChild {
     pid: libc::pid_t,
     socket: UnixStream,
     /// The outcome of the `exec`.
-    started: Receiver<io::Result<()>>,
-    ended: Receiver<Duration>,
+    started: Box<dyn Inbox<io::Result<()>>>,
+    ended: Box<dyn Inbox<Duration>>,
     /// Until it is reaped the process id is ours, and so is safe to signal.
     is_ours: bool,
 }
@@ -34,6 +34,20 @@ pub(crate) struct HeldChild {
 pub(super) struct Departure {
     pub(super) time: Duration,
     pub(super) usage: libc::rusage,
+}
+
+/// Behind this trait, the channels' code is compiled only into programs that start a command.
+trait Inbox<T>: Send {
+    fn take(&self, limit: Option<Duration>) -> Option<T>;
+}
+
+impl<T: Send> Inbox<T> for Receiver<T> {
+    fn take(&self, limit: Option<Duration>) -> Option<T> {
+        match limit {
+            Some(limit) => self.recv_timeout(limit).ok(),
+            None => self.recv().ok(),
+        }
+    }
 }
 
 impl HeldChild {
@@ -58,7 +72,9 @@ impl HeldChild {
         })?;
         // SAFETY: the child's first message is its process id.
         match unsafe { receive::<libc::pid_t>(&socket) } {
-            Ok(pid) => Ok(Self { pid, socket, started, ended, is_ours: true }),
+            Ok(pid) => {
+                Ok(Self { pid, socket, started: Box::new(started), ended: Box::new(ended), is_ours: true })
+            }
             Err(error) => {
                 drop(socket);
                 Err(started.recv().ok().and_then(Result::err).unwrap_or(error))
@@ -74,7 +90,7 @@ impl HeldChild {
     #[inline]
     pub(super) fn release(&mut self) -> io::Result<Option<Departure>> {
         let sent = send(&self.socket, &0_u8);
-        let started = self.started.recv().unwrap_or_else(|gone| Err(io::Error::other(gone)));
+        let started = self.started.take(None).unwrap_or_else(|| Err(io::Error::other(mpsc::RecvError)));
         // The standard library has reaped a child whose exec failed.
         self.is_ours = started.is_ok();
         started?;
@@ -84,10 +100,7 @@ impl HeldChild {
 
     /// When the child exited, if it does within `limit`. It says so once.
     pub(super) fn await_exit(&mut self, limit: Option<Duration>) -> Option<Duration> {
-        match limit {
-            Some(limit) => self.ended.recv_timeout(limit).ok(),
-            None => self.ended.recv().ok(),
-        }
+        self.ended.take(limit)
     }
 
     pub(super) fn kill(&self) {
