@@ -7,7 +7,7 @@
 
 use std::time::{Duration, Instant};
 
-use cyclometer::{Amount, Reading, Reason, Scope, Unit, Value};
+use cyclometer::{Amount, Reading, Scope, Unit, Value};
 use cyclometer_compare::{Dice, Fraction, Status, TIME};
 
 use super::times::Timings;
@@ -51,7 +51,7 @@ struct Timer {
 
 /// Live workers, and the positions of the cases that they have reached.
 struct Pair {
-    workers: Vec<Worker>,
+    workers: [Worker; 2],
     positions: [usize; 2],
 }
 
@@ -159,33 +159,26 @@ impl Referee<'_> {
     }
 
     /// Starts the sides one after the other, and lets each make its first call.
-    fn set_up(&mut self, bout: &Bout) -> Result<(Pair, Vec<Ready>), Status> {
+    fn set_up(&mut self, bout: &Bout) -> Result<(Pair, [Ready; 2]), Status> {
         let contest = self.arena.contest;
         let is_ahead = |pair: &Pair| (0..2).all(|side| bout.positions[side] > pair.positions[side]);
-        let (started, mut pair) = (Instant::now(), self.idle_pair.take().filter(is_ahead));
-        let is_new = pair.is_none();
-        let mut workers = pair.take().map_or_else(Vec::new, |pair| pair.workers);
+        let started = Instant::now();
+        let mut idle =
+            self.idle_pair.take().filter(is_ahead).map_or([None, None], |pair| pair.workers.map(Some));
         // Otherwise the sides' data would lie the same way in every pair, and a lucky alignment would count.
         let errand = Errand::Serve { heap_shift: 16 * self.dice.below(256) };
         let order = self.dice.order(2);
-        let mut ready = Vec::new();
-        if !is_new && order[0] == 1 {
-            workers.reverse();
-        }
-        for (turn, &side) in order.iter().enumerate() {
-            let blame = |reason: Reason| contest.blame(side, &reason);
-            if is_new {
-                workers.push(
-                    Worker::start(self.arena.programs[side], errand, Printing::Discarded).map_err(blame)?,
-                );
-            }
-            ready
-                .push(workers[turn].select(bout.addresses[side].clone(), contest.deadline()).map_err(blame)?);
-        }
-        if order[0] == 1 {
-            workers.reverse();
-            ready.reverse();
-        }
+        let mut select = |side: usize| {
+            let start = || Worker::start(self.arena.programs[side], errand, Printing::Discarded);
+            let selected = idle[side].take().map_or_else(start, Ok).and_then(|mut worker| {
+                Ok((worker.select(bout.addresses[side].clone(), contest.deadline())?, worker))
+            });
+            selected.map_err(|reason| contest.blame(side, &reason))
+        };
+        let mut sides = [select(order[0])?, select(order[1])?];
+        sides.swap(0, order[0]);
+        let [baseline, candidate] = sides;
+        let (ready, workers) = ([baseline.0, candidate.0], [baseline.1, candidate.1]);
         let (old, new) = (&ready[0].definition, &ready[1].definition);
         if old != new && !self.arena.is_one_suite {
             return Err(super::stored::redefined(old, new));

@@ -61,9 +61,7 @@ fn run(command: &mut Command) -> Result<f64> {
 }
 
 fn median(values: impl IntoIterator<Item = f64>) -> f64 {
-    let mut values: Vec<f64> = values.into_iter().collect();
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
+    cyclometer_compare::median(&mut Vec::from_iter(values))
 }
 
 fn startup(bench: &mut Bench) -> Result<()> {
