@@ -9,6 +9,8 @@
 #[doc(hidden)]
 pub mod apple;
 #[doc(hidden)]
+pub mod diff;
+#[doc(hidden)]
 pub mod error;
 #[doc(hidden)]
 pub mod etw;
