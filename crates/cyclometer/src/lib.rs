@@ -48,6 +48,8 @@ mod scope;
 mod survey;
 #[allow(unsafe_code)]
 mod sys;
+#[doc(hidden)]
+pub mod table;
 #[cfg(any(not(any(target_os = "linux", target_os = "macos", windows)), test))]
 mod unsupported;
 mod value;

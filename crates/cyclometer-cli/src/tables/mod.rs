@@ -1,5 +1,11 @@
 //! `cyclometer tables`.
 
+#[allow(dead_code)]
+mod options;
+
+#[allow(unused_imports)]
+pub(crate) use options::{Options, Source};
+
 use crate::exit::Exit;
 
 #[derive(clap::Args)]
