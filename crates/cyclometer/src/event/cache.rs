@@ -69,8 +69,10 @@ fn take<T: Copy>(text: &mut &str, table: &[(T, &[&str])]) -> Option<T> {
 impl CacheEvent {
     pub(crate) fn from_name(mut name: &str) -> Option<Self> {
         let cache = take(&mut name, &CACHES)?;
+        // A cache's name alone means its loads, but `branch` would be taken for `branches`.
+        let is_misleading = name.is_empty() && cache == Cache::BranchPredictor;
         let (operation, misses_only) = (take(&mut name, &OPERATIONS), take(&mut name, &RESULTS));
-        (name.is_empty() && (operation.is_some() || misses_only.is_some())).then(|| Self {
+        (name.is_empty() && !is_misleading).then(|| Self {
             cache,
             operation: operation.unwrap_or(CacheOperation::Load),
             misses_only: misses_only.unwrap_or(false),

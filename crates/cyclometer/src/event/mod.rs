@@ -31,19 +31,19 @@ pub(crate) enum Selector {
     Cache(CacheEvent),
     /// `r1a8`
     Raw(u64),
-    /// `cpu/event=0xa8,umask=1/`
+    /// `cpu/event=0xa8,umask=1/`. The name of an event may stand in the PMU's place.
     Pmu {
         pmu: String,
         terms: Vec<Term>,
     },
     /// `mem:0x1000/8:w`
     Breakpoint(Breakpoint),
-    /// `sched:sched_switch`, where either half may hold `*` and `?`.
+    /// `sched:sched_switch`, where either half may hold `*` and `?`. libpfm4's `EVENT:UMASK` looks the same.
     Tracepoint {
         system: String,
         name: String,
     },
-    /// A name for the back end to look up.
+    /// A name for the back end to look up, which may be libpfm4's `pmu::EVENT:UMASK:c=1`.
     Native(String),
 }
 
@@ -76,7 +76,7 @@ pub(crate) enum Access {
     Execute,
 }
 
-/// The letters after an event, as perf defines them.
+/// The letters after an event, and the terms that every event takes, as perf defines them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Modifiers {
     pub(crate) user: bool,
@@ -89,6 +89,11 @@ pub(crate) struct Modifiers {
     pub(crate) exclusive: bool,
     /// The group may be split when it does not fit.
     pub(crate) weak: bool,
+    /// The terms `period` and `freq`, which shape samples and do not change a count.
+    pub(crate) period: Option<u64>,
+    pub(crate) frequency: Option<u64>,
+    /// The last of its terms that sets something which cyclometer sets for all events alike.
+    pub(crate) ignored_term: Option<&'static str>,
 }
 
 impl Modifiers {

@@ -2,7 +2,7 @@
 
 use super::attr::UNWINDING_REGISTERS;
 use super::{SamplingAttr, SamplingSys};
-use crate::event::{Event, Modifiers, Portable, Selector, TermValue};
+use crate::event::{Event, Modifiers, Portable, Selector};
 use crate::linux::diagnosis::{self, Privilege, Refusal};
 use crate::linux::machine::Machine;
 use crate::linux::negotiation::Negotiator;
@@ -72,6 +72,10 @@ impl<'a, S: SamplingSys> Chooser<'a, S> {
                 if let Rate::Frequency(0) | Rate::Period(0 | 0x8000_0000_0000_0000..) = rate {
                     let problem = "its frequency or period must be from 1 to 2^63 - 1".to_owned();
                     return Err(Error::Encoding { event: event.label, problem }.into());
+                }
+                if let Some(term) = event.modifiers.ignored_term {
+                    let text = format!("the term {term} is ignored: all events are sampled in the same way");
+                    self.note(Reason::new(Cause::NotBuilt, text));
                 }
                 match counter.and_then(|counter| self.settle_or_use_timer(&event, counter, rate)) {
                     Ok(event) => chosen.push(event),
@@ -278,10 +282,5 @@ fn portable(event: Portable, modifiers: Modifiers) -> Event {
 
 /// From `cpu/event=0xc0,period=100000/`.
 fn own_rate(event: &Event) -> Option<Rate> {
-    let Selector::Pmu { terms, .. } = &event.selector else { return None };
-    terms.iter().find_map(|term| match (term.name.as_str(), &term.value) {
-        ("period", TermValue::Number(period)) => Some(Rate::Period(*period)),
-        ("freq", TermValue::Number(hertz)) => Some(Rate::Frequency(*hertz)),
-        _ => None,
-    })
+    event.modifiers.period.map(Rate::Period).or(event.modifiers.frequency.map(Rate::Frequency))
 }

@@ -78,6 +78,10 @@ impl State {
         if let Some(leader) = leader {
             self.check_membership(attr, owner, pmu, leader)?;
         }
+        let group = leader.map(|leader| self.attrs_of(leader)).unwrap_or_default();
+        if pmu.is_some_and(|pmu| !self.pmus[pmu].admits_beside(attr, &group)) {
+            return Err(Errno::EINVAL);
+        }
         self.next_event += 1;
         let event = SimEvent {
             attr: *attr,

@@ -24,6 +24,12 @@ pub(in crate::linux) struct SimPmu {
     pub(in crate::linux) held: u64,
     /// Events that only some counters can count. Each takes the first free one.
     pub(in crate::linux) affinities: Vec<(Selector, u64)>,
+    /// As x86's scheduler does. Other drivers place events in the order of their group.
+    pub(in crate::linux) places_choosiest_first: bool,
+    /// Intel's top-down metrics take no counter, and exist only in a group that `slots` leads.
+    pub(in crate::linux) has_slots: bool,
+    /// How often raw events occur in a microsecond. The last entry for an event holds.
+    pub(in crate::linux) rates: Vec<(u64, u64)>,
     pub(in crate::linux) refused: Vec<(Selector, Errno)>,
     pub(in crate::linux) dead: Vec<Selector>,
     pub(in crate::linux) checks_groups: bool,
@@ -55,6 +61,9 @@ impl SimPmu {
             counters: (1 << counters) - 1,
             held: 0,
             affinities: Vec::new(),
+            places_choosiest_first: false,
+            has_slots: false,
+            rates: Vec::new(),
             refused: Vec::new(),
             dead: Vec::new(),
             checks_groups: true,
@@ -90,23 +99,43 @@ impl SimPmu {
         Ok(())
     }
 
+    pub(super) fn counters_for(&self, event: Selector) -> u64 {
+        self.affinities.iter().find(|(own, _)| *own == event).map_or(self.counters, |(_, mask)| *mask)
+    }
+
+    fn is_metric(&self, attr: &Attr) -> bool {
+        self.has_slots && matches!(selector(attr), (PmuType::RAW, config) if config & !0x700 == 0x8000)
+    }
+
+    /// `intel_pmu_hw_config`: a metric needs `slots` as its leader, and comes once in a group.
+    pub(super) fn admits_beside(&self, attr: &Attr, group: &[Attr]) -> bool {
+        !self.is_metric(attr)
+            || (group.first().is_some_and(|leader| selector(leader) == (PmuType::RAW, 0x400))
+                && group.iter().all(|other| selector(other) != selector(attr)))
+    }
+
     /// The counters in use after placing `group`, or `None` if it does not fit beside `used`.
     pub(super) fn place(&self, group: &[Attr], used: u64) -> Option<u64> {
-        group.iter().try_fold(used, |used, attr| {
-            let affinity = self.affinities.iter().find(|(event, _)| *event == selector(attr));
-            let free = affinity.map_or(self.counters, |(_, mask)| *mask) & !used;
+        let on_counters = group.iter().filter(|attr| !self.is_metric(attr));
+        let mut masks: Vec<u64> = on_counters.map(|attr| self.counters_for(selector(attr))).collect();
+        if self.places_choosiest_first {
+            masks.sort_by_key(|mask| mask.count_ones());
+        }
+        masks.iter().try_fold(used, |used, mask| {
+            let free = mask & !used;
             (free != 0).then(|| used | 1 << free.trailing_zeros())
         })
     }
 
     /// A quarter of the time is spent in the kernel.
     pub(super) fn occurrences(&self, attr: &Attr, nanoseconds: u64) -> u64 {
+        let rate = self.rates.iter().rfind(|(config, _)| selector(attr) == (PmuType::RAW, *config));
         let all = match selector(attr) {
             event if self.dead.contains(&event) => 0,
             INSTRUCTIONS => nanoseconds * self.instructions_per_nanosecond,
             CYCLES => nanoseconds,
             CACHE_MISSES => nanoseconds / 100_000,
-            _ => nanoseconds / 100,
+            _ => nanoseconds * rate.map_or(10, |rate| rate.1) / 1000,
         };
         (if attr.exclude.user { 0 } else { all - all / 4 }) + (if attr.exclude.kernel { 0 } else { all / 4 })
     }

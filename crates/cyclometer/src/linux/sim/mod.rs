@@ -2,6 +2,7 @@
 //! can fail at the Nth call. It tests our logic, and says nothing about any hardware.
 
 mod calls;
+mod chips;
 mod events;
 mod hardware;
 mod machines;

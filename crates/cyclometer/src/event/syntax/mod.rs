@@ -3,17 +3,35 @@
 //! ```text
 //! list  = item ("," item)*
 //! item  = event | [name] "{" event ("," event)* "}" [":" modifiers]
-//! event = name [":" modifiers]
-//!       | pmu "/" [term ("," term)*] "/" [[":"] modifiers]
-//!       | system ":" tracepoint [":" modifiers]
-//!       | "mem:" address ["/" length] [":" access] [":" modifiers]
+//! event = name [terms] [modifiers]
+//!       | pmu terms [modifiers]
+//!       | system ":" tracepoint [terms] [modifiers]
+//!       | [pmu "::"] name (":" word ["=" word])*          as libpfm4 has it
+//!       | "mem:" address ["/" length] [":" access] [terms] [modifiers]
+//! terms = "/" [term ("," term)*] "/"                      after which modifiers need no ":"
 //! term  = name ["=" (number | text)]
 //! ```
 
 use super::{Access, Breakpoint, CacheEvent, Event, GroupId, Modifiers, Portable, Selector, Term, TermValue};
 use crate::Error;
 
-const MODIFIER_LETTERS: &str = "ukhGHIDeWpPS";
+const MODIFIER_LETTERS: &str = "ukhGHIDeWpPSb";
+
+/// Terms that change neither what is counted nor a total.
+const IDLE_TERMS: [&str; 3] = ["metric-id", "percore", "inherit"];
+/// Terms by which perf samples one event otherwise than the rest.
+const SAMPLING_TERMS: [&str; 10] = [
+    "call-graph",
+    "stack-size",
+    "max-stack",
+    "branch_type",
+    "time",
+    "nr",
+    "overwrite",
+    "no-overwrite",
+    "aux-output",
+    "aux-sample-size",
+];
 
 /// Appends the events of `list` to `events`.
 pub(crate) fn parse_into(list: &str, events: &mut Vec<Event>) -> Result<(), Error> {
@@ -28,10 +46,10 @@ pub(crate) fn parse_into(list: &str, events: &mut Vec<Event>) -> Result<(), Erro
     }
 }
 
-/// Parses the terms that define an event in sysfs, such as `event=0xd0,umask=0x82`.
+/// Parses the terms that define an event in sysfs or a table, such as `event=0xd0,umask=0x82`.
 pub(crate) fn parse_terms(text: &str) -> Result<Vec<Term>, Error> {
     let mut parser = Parser { input: text.trim(), offset: 0 };
-    let terms = parser.terms()?;
+    let terms = parser.terms(&mut None, &mut Modifiers::default())?;
     if parser.rest().is_empty() { Ok(terms) } else { Err(parser.error("expected `,`")) }
 }
 
@@ -76,31 +94,34 @@ impl<'a> Parser<'a> {
         if word.is_empty() {
             return Err(self.error("expected an event"));
         }
-        let mut label = None;
-        let mut letters = "";
-        let selector = if self.eat('/') {
-            let mut terms = self.terms()?;
-            self.expect('/', "expected `,` or the `/` that closes the terms")?;
-            if self.rest().starts_with(is_word_character) {
-                letters = self.modifier_letters()?;
-            }
-            label = take_label(&mut terms);
-            Selector::Pmu { pmu: word.to_owned(), terms }
-        } else if word == "mem" && self.eat(':') {
+        let (mut label, mut modifiers) = (None, Modifiers::default());
+        let mut selector = if word.eq_ignore_ascii_case("mem") && self.eat(':') {
             Selector::Breakpoint(self.breakpoint()?)
         } else {
-            self.named(word, start)?
+            self.named(word, start, &mut modifiers)?
         };
-        if letters.is_empty() && self.eat(':') {
-            letters = self.modifier_letters()?;
+        let before_terms = self.offset;
+        if self.eat('/') {
+            let terms = self.terms(&mut label, &mut modifiers)?;
+            self.expect('/', "expected `,` or the `/` that closes the terms")?;
+            let is_plain = before_terms == start + word.len();
+            if is_plain && (!terms.is_empty() || matches!(selector, Selector::Native(_))) {
+                selector = Selector::Pmu { pmu: word.to_owned(), terms };
+            } else if !terms.is_empty() {
+                return Err(self.error_at(before_terms + 1, "this kind of event takes no terms of a PMU"));
+            }
+            if self.rest().starts_with(is_word_character) {
+                apply(self.modifier_letters()?, &mut modifiers);
+            }
         }
-        let mut modifiers = Modifiers::default();
-        apply(letters, &mut modifiers);
+        while self.eat(':') {
+            apply(self.modifier_letters()?, &mut modifiers);
+        }
         let label = label.unwrap_or_else(|| self.input[start..self.offset].to_owned());
         Ok(Event { label, selector, modifiers, group: None })
     }
 
-    fn named(&mut self, word: &str, start: usize) -> Result<Selector, Error> {
+    fn named(&mut self, word: &str, start: usize, modifiers: &mut Modifiers) -> Result<Selector, Error> {
         if let Some(portable) = Portable::from_name(word) {
             return Ok(Selector::Portable(portable));
         }
@@ -112,20 +133,41 @@ impl<'a> Parser<'a> {
                 .map(Selector::Raw)
                 .map_err(|_| self.error_at(start, "a raw event has at most 16 hexadecimal digits"));
         }
-        let before_colon = self.offset;
-        if self.eat(':') {
-            let name = self.word();
-            if !name.chars().all(|letter| MODIFIER_LETTERS.contains(letter)) {
-                return Ok(Selector::Tracepoint { system: word.to_owned(), name: name.to_owned() });
+        let mut whole = word.to_owned();
+        if self.rest().starts_with("::") {
+            self.offset += 2;
+            if self.word().is_empty() {
+                return Err(self.error("expected an event"));
             }
-            self.offset = before_colon;
+            whole = self.input[start..self.offset].to_owned();
         }
-        Ok(Selector::Native(word.to_owned()))
+        while self.eat(':') {
+            match self.take_while(|letter| is_word_character(letter) || letter == '=') {
+                "" => return Err(self.error("expected modifiers, such as u or k")),
+                "u=1" | "k=0" => modifiers.user = true,
+                "k=1" | "u=0" => modifiers.kernel = true,
+                part if part.chars().all(|letter| MODIFIER_LETTERS.contains(letter)) => {
+                    apply(part, modifiers)
+                }
+                part => whole = format!("{whole}:{part}"),
+            }
+        }
+        Ok(match whole.split_once(':') {
+            Some((system, name)) if !name.contains([':', '=']) => {
+                Selector::Tracepoint { system: system.to_owned(), name: name.to_owned() }
+            }
+            _ => Selector::Native(whole),
+        })
     }
 
     fn breakpoint(&mut self) -> Result<Breakpoint, Error> {
         let address = self.number("expected an address")?;
-        let length = if self.eat('/') { Some(self.number("expected a length in bytes")?) } else { None };
+        let has_terms = self.rest().split([',', '}']).next().is_some_and(|rest| {
+            rest.contains('=')
+                && !rest.trim_start_matches('/').starts_with(|next: char| next.is_ascii_digit())
+        });
+        let has_length = !has_terms && self.eat('/');
+        let length = if has_length { Some(self.number("expected a length in bytes")?) } else { None };
         let before_colon = self.offset;
         let word = if self.eat(':') { self.word() } else { "" };
         let access = match word {
@@ -144,20 +186,37 @@ impl<'a> Parser<'a> {
         Ok(Breakpoint { address, length, access })
     }
 
-    fn terms(&mut self) -> Result<Vec<Term>, Error> {
+    /// Gives the terms that are a PMU's business. The others set `label` and `modifiers`.
+    fn terms(&mut self, label: &mut Option<String>, modifiers: &mut Modifiers) -> Result<Vec<Term>, Error> {
         let mut terms = Vec::new();
         if self.rest().starts_with('/') {
             return Ok(terms);
         }
         loop {
             self.skip_spaces();
+            let start = self.offset;
             let name = self.word().to_owned();
             if name.is_empty() {
                 return Err(self.error("expected a term or an event name"));
             }
+            let key = name.to_ascii_lowercase();
             self.skip_spaces();
-            let value = if self.eat('=') { self.term_value(name == "name")? } else { TermValue::Bare };
-            terms.push(Term { name, value });
+            let is_label = key == "name" || key == "metric-id";
+            let value = if self.eat('=') { self.term_value(is_label)? } else { TermValue::Bare };
+            match (key.as_str(), value) {
+                ("name", TermValue::Text(text)) => *label = Some(text),
+                ("period", TermValue::Number(period)) => modifiers.period = Some(period),
+                ("freq", TermValue::Number(hertz)) => modifiers.frequency = Some(hertz),
+                ("period" | "freq", _) => return Err(self.error_at(start, "this term needs a number")),
+                ("no-inherit", _) | ("inherit", TermValue::Number(0)) => {
+                    return Err(self.error_at(start, "every event follows all the tasks of its target"));
+                }
+                (key, _) if IDLE_TERMS.contains(&key) => {}
+                (key, value) => match SAMPLING_TERMS.iter().find(|known| **known == key) {
+                    Some(known) => modifiers.ignored_term = Some(known),
+                    None => terms.push(Term { name, value }),
+                },
+            }
             self.skip_spaces();
             if !self.eat(',') {
                 return Ok(terms);
@@ -175,7 +234,7 @@ impl<'a> Parser<'a> {
         if !is_label && self.rest().starts_with(|letter: char| letter.is_ascii_digit()) {
             return self.number("expected a number of at most 64 bits").map(TermValue::Number);
         }
-        match self.word() {
+        match self.take_while(|letter| is_word_character(letter) || (is_label && ":=@".contains(letter))) {
             "" => Err(self.error("expected a value")),
             text => Ok(TermValue::Text(text.to_owned())),
         }
@@ -247,26 +306,23 @@ fn is_word_character(letter: char) -> bool {
     letter.is_alphanumeric() || "_-.*?".contains(letter)
 }
 
-fn raw_digits(word: &str) -> Option<&str> {
-    let digits = word.strip_prefix("r0x").or(word.strip_prefix('r'))?;
+/// The number in `r1a8`.
+pub(crate) fn raw_digits(word: &str) -> Option<&str> {
+    let digits = word.strip_prefix(['r', 'R'])?;
+    let digits = digits.strip_prefix("0x").or(digits.strip_prefix("0X")).unwrap_or(digits);
     (!digits.is_empty() && digits.chars().all(|digit| digit.is_ascii_hexdigit())).then_some(digits)
-}
-
-fn take_label(terms: &mut Vec<Term>) -> Option<String> {
-    let is_label = |term: &Term| term.name == "name" && matches!(term.value, TermValue::Text(_));
-    match terms.remove(terms.iter().position(is_label)?).value {
-        TermValue::Text(label) => Some(label),
-        _ => None,
-    }
 }
 
 /// A member's label with its group's modifiers, so that `{a}:u` and `a` read differently.
 fn with_letters(member: &Event, letters: &str) -> String {
-    let is_pmu = matches!(member.selector, Selector::Pmu { .. });
-    match (is_pmu, member.modifiers == Modifiers::default()) {
-        (true, _) if !member.label.contains('/') => member.label.clone(),
-        (false, true) => format!("{}:{letters}", member.label),
-        _ => format!("{}{letters}", member.label),
+    let label = &member.label;
+    // One of libpfm4's lone letters must stay alone.
+    let is_named = matches!(member.selector, Selector::Native(_) | Selector::Tracepoint { .. });
+    match member.selector {
+        Selector::Pmu { .. } if !label.contains('/') => label.clone(),
+        _ if label.ends_with('/') => format!("{label}{letters}"),
+        _ if is_named || member.modifiers == Modifiers::default() => format!("{label}:{letters}"),
+        _ => format!("{label}{letters}"),
     }
 }
 
@@ -282,99 +338,11 @@ fn apply(letters: &str, modifiers: &mut Modifiers) {
             'D' => modifiers.pinned = true,
             'e' => modifiers.exclusive = true,
             'W' => modifiers.weak = true,
-            // p, P and S shape samples, and do not change a count.
+            // p, P and S shape samples, and b says how perf reads. None changes a count.
             _ => {}
         }
     }
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::Modes;
-
-    fn parse(list: &str) -> Result<Vec<Event>, Error> {
-        let mut events = Vec::new();
-        parse_into(list, &mut events).map(|()| events)
-    }
-
-    fn selector(text: &str) -> Selector {
-        parse(text).unwrap().remove(0).selector
-    }
-
-    #[test]
-    fn every_form_is_recognised() {
-        assert_eq!(selector("CS"), Selector::Portable(Portable::ContextSwitches));
-        assert_eq!(selector("branch-misses"), Selector::Portable(Portable::BranchMisses));
-        assert!(matches!(selector("LLC-load-misses:u"), Selector::Cache(_)));
-        assert_eq!(selector("r1a8"), Selector::Raw(0x1a8));
-        assert_eq!(selector("inst_retired.any:upp"), Selector::Native("inst_retired.any".into()));
-        assert_eq!(selector("ibs_op//"), Selector::Pmu { pmu: "ibs_op".into(), terms: vec![] });
-        assert_eq!(
-            selector("sched:sched_*:k"),
-            Selector::Tracepoint { system: "sched".into(), name: "sched_*".into() }
-        );
-        assert_eq!(
-            selector("mem:0x1000/8:w:u"),
-            Selector::Breakpoint(Breakpoint { address: 0x1000, length: Some(8), access: Access::Write })
-        );
-        assert_eq!(
-            selector("mem:4096:u"),
-            Selector::Breakpoint(Breakpoint { address: 0x1000, length: None, access: Access::ReadWrite })
-        );
-    }
-
-    #[test]
-    fn commas_inside_terms_and_groups_do_not_split_the_list() {
-        let events =
-            parse("cpu/event=0xa8,umask=1,inv/u, {cycles,cpu/x/,cs:k}:u ,cpu/event=1,name='a,b'/").unwrap();
-        let labels: Vec<_> = events.iter().map(|event| event.label.as_str()).collect();
-        assert_eq!(labels, ["cpu/event=0xa8,umask=1,inv/u", "cycles:u", "cpu/x/u", "cs:ku", "a,b"]);
-        let modes: Vec<_> = events.iter().map(|event| event.modifiers.modes()).collect();
-        assert_eq!(modes, [Some(Modes::User), Some(Modes::User), Some(Modes::User), Some(Modes::All), None]);
-        assert!(events[1].group.is_some() && events[1].group == events[3].group);
-        assert_eq!((events[0].group, events[4].group), (None, None));
-    }
-
-    #[test]
-    fn bad_syntax_gets_its_column() {
-        let cases = [
-            ("", 1),
-            ("cycles,", 8),
-            ("cycles,,cs", 8),
-            ("{cycles,cs", 11),
-            ("{cycles,{cs}}", 9),
-            ("cycles}", 7),
-            ("cycles:uz", 9),
-            ("cycles:", 8),
-            ("cpu/event=0xzz/", 11),
-            ("cpu/event=1", 12),
-            ("é,cpu/=1/", 7),
-            ("r11111111111111111", 1),
-            ("mem:zz", 5),
-            ("mem:0x10:rx", 10),
-        ];
-        for (list, expected) in cases {
-            match parse(list) {
-                Err(Error::Syntax { column, .. }) => assert_eq!(column, expected, "{list}"),
-                other => panic!("{list}: {other:?}"),
-            }
-        }
-    }
-
-    #[test]
-    fn any_short_input_gives_events_or_one_line() {
-        let pieces = ["{", "}", ",", ":", "/", "=", "'", "mem", "r1", "u", "é", "0x", " ", "\n", "name"];
-        for mut code in 0..pieces.len().pow(4) {
-            let mut list = String::new();
-            for _ in 0..4 {
-                list += pieces[code % pieces.len()];
-                code /= pieces.len();
-            }
-            match parse(&list) {
-                Ok(events) => assert!(!events.is_empty(), "{list:?}"),
-                Err(error) => assert!(!error.to_string().contains('\n'), "{list:?}"),
-            }
-        }
-    }
-}
+mod tests;
