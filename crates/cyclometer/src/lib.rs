@@ -33,6 +33,8 @@ pub mod kpep;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
 mod linux;
 mod order;
+#[allow(dead_code, unused_imports)]
+mod pfm;
 mod plan;
 mod quantity;
 mod reading;
@@ -53,6 +55,8 @@ pub mod table;
 #[cfg(any(not(any(target_os = "linux", target_os = "macos", windows)), test))]
 mod unsupported;
 mod value;
+#[allow(dead_code, unused_imports)]
+mod vocabulary;
 #[cfg(any(windows, test))]
 #[cfg_attr(not(windows), allow(dead_code, unused_imports))]
 mod windows;

@@ -7,8 +7,15 @@ mod exercise;
 #[cfg(any(target_os = "linux", target_os = "macos"))]
 #[cfg_attr(target_os = "macos", allow(dead_code))]
 mod held_child;
+#[cfg(all(feature = "libpfm", target_os = "linux", target_env = "gnu", target_pointer_width = "64"))]
+mod libpfm;
 #[cfg(target_os = "linux")]
 mod linux;
+#[cfg(any(
+    target_os = "macos",
+    all(feature = "libpfm", target_os = "linux", target_env = "gnu", target_pointer_width = "64")
+))]
+mod symbol;
 #[cfg(windows)]
 mod windows;
 
@@ -20,3 +27,15 @@ pub(crate) use windows::Native;
 pub(crate) type Native = crate::linux::Linux<linux::Kernel>;
 #[cfg(not(any(target_os = "linux", target_os = "macos", windows)))]
 pub(crate) type Native = crate::unsupported::Unsupported;
+
+#[cfg(all(feature = "libpfm", target_os = "linux", target_env = "gnu", target_pointer_width = "64"))]
+pub(crate) use libpfm::with_libpfm;
+
+/// Only glibc can give the library a namespace of its own.
+#[cfg(all(
+    feature = "libpfm",
+    not(all(target_os = "linux", target_env = "gnu", target_pointer_width = "64"))
+))]
+pub(crate) fn with_libpfm<T>(_: impl FnOnce(&dyn crate::pfm::Libpfm) -> T) -> Option<T> {
+    None
+}

@@ -6,10 +6,11 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::mem::offset_of;
 use std::path::Path;
 
+use super::errno_of;
 use super::process::pid_info;
-use super::{errno_of, kpc};
 use crate::ProcessId;
 use crate::darwin::{CachedImage, Errno, FileId, Region, SharedCache};
+use crate::sys::symbol::symbol;
 
 /// From xnu's bsd/sys/proc_info_private.h. It skips regions that have no file.
 const PROC_PIDREGIONPATHINFO2: c_int = 22;
@@ -121,9 +122,9 @@ pub(super) fn shared_cache() -> Option<SharedCache> {
     // SAFETY: these are their types in dyld_priv.h, libSystem is always loaded, and each pointer is to a local of
     // the right type. The iteration ends before its function returns.
     let start = unsafe {
-        let get_uuid: GetUuid = kpc::symbol(libc::RTLD_DEFAULT, c"_dyld_get_shared_cache_uuid")?;
-        let get_range: GetRange = kpc::symbol(libc::RTLD_DEFAULT, c"_dyld_get_shared_cache_range")?;
-        let iterate: IterateText = kpc::symbol(libc::RTLD_DEFAULT, c"dyld_shared_cache_iterate_text")?;
+        let get_uuid: GetUuid = symbol(libc::RTLD_DEFAULT, c"_dyld_get_shared_cache_uuid")?;
+        let get_range: GetRange = symbol(libc::RTLD_DEFAULT, c"_dyld_get_shared_cache_range")?;
+        let iterate: IterateText = symbol(libc::RTLD_DEFAULT, c"dyld_shared_cache_iterate_text")?;
         (get_uuid(&mut uuid) && iterate(&uuid, &block) == 0).then(|| get_range(&mut length))?
     };
     Some(SharedCache { start: start as u64, uuid, images })

@@ -1,11 +1,12 @@
 //! kperf.framework, which is private and so is loaded at run time. Apple publishes no header for
 //! it. Its functions wrap the sysctls of xnu's bsd/kern/kern_kpc.c, apart from the forcing one.
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{CStr, c_int};
 use std::sync::OnceLock;
 
 use super::checked;
 use crate::darwin::{Classes, Errno, Words};
+use crate::sys::symbol::symbol;
 
 /// It is in the shared cache, so no file has this path.
 const PATH: &CStr = c"/System/Library/PrivateFrameworks/kperf.framework/kperf";
@@ -46,16 +47,6 @@ fn open() -> Result<Framework, String> {
         set_thread_counting: find!(c"kpc_set_thread_counting"),
         get_thread_counters: find!(c"kpc_get_thread_counters"),
     })
-}
-
-/// # Safety
-/// `library` must be a handle that stays open, and `F` a pointer to a function of that name's type.
-pub(super) unsafe fn symbol<F: Copy>(library: *mut c_void, name: &CStr) -> Option<F> {
-    const { assert!(size_of::<F>() == size_of::<*mut c_void>()) };
-    // SAFETY: the name ends in a NUL, and the caller vouches for the handle.
-    let address = unsafe { libc::dlsym(library, name.as_ptr()) };
-    // SAFETY: the address is not null, and the caller vouches for its type.
-    (!address.is_null()).then(|| unsafe { std::mem::transmute_copy(&address) })
 }
 
 /// Whether a function gives -1 and sets `errno`, or gives the error itself, is not documented.

@@ -5,10 +5,11 @@ use std::io;
 use std::mem::offset_of;
 use std::sync::LazyLock;
 
-use super::{checked, errno_of, kpc};
+use super::{checked, errno_of};
 use crate::darwin::{
     Counts, Errno, Flavor, RusageInfo, SelfCounts, TaskInfo, ThreadCounts, ThreadInfo, Timebase,
 };
+use crate::sys::symbol::symbol;
 use crate::{ProcessId, ThreadId};
 
 /// From xnu's bsd/sys/proc_info.h and proc_info_private.h.
@@ -61,7 +62,7 @@ pub(super) fn thread_selfcounts(kind: SelfCounts, into: &mut [Counts]) -> Result
     type Function = unsafe extern "C" fn(u32, *mut c_void, usize) -> c_int;
     // SAFETY: this is its type in bsd/sys/resource_private.h, and libSystem is always loaded.
     static FUNCTION: LazyLock<Option<Function>> =
-        LazyLock::new(|| unsafe { kpc::symbol(libc::RTLD_DEFAULT, c"thread_selfcounts") });
+        LazyLock::new(|| unsafe { symbol(libc::RTLD_DEFAULT, c"thread_selfcounts") });
     let function = FUNCTION.ok_or(Errno::ENOSYS)?;
     // SAFETY: the pointer comes with its length in bytes, and `Counts` holds only integers.
     checked(unsafe { function(kind as u32, into.as_mut_ptr().cast(), size_of_val(into)) })
