@@ -14,6 +14,7 @@ Examples:
   cyclometer report --callers memcpy
   cyclometer report --annotate
   cyclometer report -e off-cpu --sort thread
+  cyclometer report --html profile.html
   cyclometer report --format svg -o flame.svg
   perf record -g -o - ./server | cyclometer report - --json report.json";
 
@@ -86,6 +87,10 @@ pub(crate) struct Args {
     /// Also write JSON; - is standard output
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     pub(super) json: Option<PathBuf>,
+
+    /// Also write one HTML page, with a flame graph and annotated source
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    pub(super) html: Option<PathBuf>,
 
     /// Also look here for binaries, debug files, dSYMs and PDBs; may be repeated
     #[arg(long, value_name = "DIR", value_parser = existing, help_heading = "Symbols")]
@@ -160,17 +165,23 @@ impl Args {
         }
     }
 
-    /// Where the view goes, and the JSON. JSON on standard output takes the place of the text.
-    pub(super) fn destinations(&self) -> (Option<Destination>, Option<Destination>) {
-        let json = self.json.as_ref().map(Destination::from);
-        let output = self.output.as_ref().map_or("-".into(), Destination::from);
-        let is_displaced = output.is_stdout() && json.as_ref().is_some_and(Destination::is_stdout);
-        (Some(output).filter(|_| !is_displaced), json)
+    /// Where the view goes. JSON or HTML on standard output takes the place of the text.
+    pub(super) fn destination(&self) -> Option<Destination> {
+        let is_taken =
+            [&self.json, &self.html].into_iter().flatten().any(|path| Destination::from(path).is_stdout());
+        let is_displaced = is_taken && self.output.is_none() && self.format() == Format::Text;
+        (!is_displaced).then(|| self.output.as_ref().map_or("-".into(), Destination::from))
     }
 
     /// Refuses flags that would be ignored, and outputs that would destroy something.
     pub(super) fn check(&self) -> anyhow::Result<()> {
         let format = self.format();
+        let is_named_html =
+            self.output.as_ref().is_some_and(|path| path.extension() == Some("html".as_ref()));
+        anyhow::ensure!(
+            self.format.is_some() || !is_named_html,
+            "-o would write text; for a page, use --html"
+        );
         let is_text_only = self.annotate || self.children || self.percent_limit.is_some();
         anyhow::ensure!(
             format == Format::Text || !is_text_only,
@@ -186,14 +197,19 @@ impl Args {
             self.callers.is_none() || matches!(self.sort, Key::Function | Key::Thread),
             "--callers takes a function, so it cannot sort by line or module"
         );
-        let is_shared = (self.json.as_ref().zip(self.output.as_ref()))
-            .is_some_and(|(json, output)| Destination::from(json).is_same_place(&output.into()));
-        anyhow::ensure!(
-            self.json.is_none() || !is_shared && (format == Format::Text || self.destinations().0.is_some()),
-            "--json and the report cannot go to the same place; name a file with -o"
-        );
+        let [json, html] = [&self.json, &self.html].map(|path| path.as_ref().map(Destination::from));
+        let report = self.destination();
+        for (names, one, other, hint) in [
+            ("--json and the report", &json, &report, "; name a file with -o"),
+            ("--html and the report", &html, &report, "; name a file with -o"),
+            ("--json and --html", &json, &html, ""),
+        ] {
+            let is_shared =
+                one.as_ref().zip(other.as_ref()).is_some_and(|(one, other)| one.is_same_place(other));
+            anyhow::ensure!(!is_shared, "{names} cannot go to the same place{hint}");
+        }
         let recording = self.path().canonicalize().ok().filter(|path| path.is_file());
-        for output in [&self.output, &self.json].into_iter().flatten() {
+        for output in [&self.output, &self.json, &self.html].into_iter().flatten() {
             let is_recording = recording.is_some() && output.canonicalize().ok() == recording;
             anyhow::ensure!(!is_recording, "{} is the recording, and would be overwritten", output.display());
             Destination::from(output).check()?;

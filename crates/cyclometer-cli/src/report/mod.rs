@@ -9,6 +9,7 @@ use std::io::{IsTerminal, Write};
 pub(crate) use args::Args;
 use args::Format;
 use cyclometer::ProcessId;
+use cyclometer_output::{Destination, Page};
 use cyclometer_profile::export::{self, Measure};
 use cyclometer_profile::input;
 use cyclometer_profile::view::text::{self, Direction};
@@ -18,12 +19,14 @@ use crate::exit::Exit;
 
 /// A flame graph's narrowest bar is about this share.
 const LEAST_DRAWN_SHARE: f64 = 0.0002;
+/// Of a tree of callers on a page, which can zoom.
+const LEAST_ZOOMED_SHARE: f64 = 0.00005;
 /// Folded sample counts that misplace more than this share of the event get a note.
 const NOTABLE_SKEW: f64 = 0.05;
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
     args.check()?;
-    let (output, json) = args.destinations();
+    let output = args.destination();
     let format = args.format();
     let is_on_terminal =
         output.as_ref().is_some_and(|output| output.is_stdout()) && std::io::stdout().is_terminal();
@@ -49,8 +52,11 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
     if let Some(output) = &output {
         output.write_bytes(&render(args, &view, &stacks, &mut remark)?)?;
     }
-    if let Some(json) = json {
-        json.write(&format!("{}\n", json::report(&view, &stacks)))?;
+    if let Some(path) = &args.json {
+        Destination::from(path).write(&format!("{}\n", json::report(&view, &stacks)))?;
+    }
+    if let Some(path) = &args.html {
+        Destination::from(path).write(&html(args, &view, &stacks)?)?;
     }
     if format != Format::Text {
         let _ = std::io::stderr().write_all(text::page(&view, &stacks, &remark, &args.layout()).as_bytes());
@@ -65,8 +71,7 @@ fn render(
     stacks: &StackCounts,
     remark: &mut String,
 ) -> anyhow::Result<Vec<u8>> {
-    let title = args.path().file_name().unwrap_or_default().to_string_lossy();
-    let title = if title == "-" { "standard input".into() } else { title };
+    let title = title(args);
     Ok(match args.format() {
         Format::Text => text::page(view, stacks, &body(args, view)?, &args.layout()).into(),
         Format::Folded => {
@@ -85,6 +90,18 @@ fn render(
         Format::Pprof => export::pprof(view)?,
         Format::Firefox => export::firefox(view, &title)?.into(),
     })
+}
+
+fn title(args: &Args) -> String {
+    let name = args.path().file_name().unwrap_or_default().to_string_lossy();
+    if name == "-" { "standard input".into() } else { name.into() }
+}
+
+fn html(args: &Args, view: &View<'_>, stacks: &StackCounts) -> anyhow::Result<String> {
+    let text = text::page(view, stacks, &body(args, view)?, &args.layout());
+    let mut sources = Sources::new(input::recorded_at(args.path()));
+    let profile = export::page::profile(view, &tree(args, view, LEAST_ZOOMED_SHARE)?, &mut sources);
+    Ok(Page::new(&title(args), json::report(view, stacks), &text).profiles(vec![profile]).to_string())
 }
 
 fn body(args: &Args, view: &View<'_>) -> anyhow::Result<String> {

@@ -1,6 +1,38 @@
 //! Where each node of a tree lies in a flame graph, whatever draws it.
 
-use crate::view::{NamedProfile, NodeId, Tree};
+use crate::module::ModuleKind;
+use crate::view::{NamedProfile, NodeId, Subject, Tree};
+
+/// What a bar's hue tells. Orange, blue and grey stay apart for colour-blind readers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    Called,
+    Inlined,
+    Kernel,
+    Nameless,
+}
+
+impl Kind {
+    pub(super) const ALL: [Self; 4] = [Self::Called, Self::Inlined, Self::Kernel, Self::Nameless];
+
+    pub(super) fn of(named: &NamedProfile, subject: Subject) -> Self {
+        let function = subject.function().map(|id| named.function(id));
+        let module =
+            if let Subject::Module(module) = subject { module } else { function.and_then(|one| one.module) };
+        match subject {
+            _ if module.is_some_and(|module| named.module(module).kind == ModuleKind::Kernel) => Self::Kernel,
+            Subject::All | Subject::Nowhere | Subject::Thread(_) | Subject::Module(None) => Self::Nameless,
+            _ if function.is_some_and(|function| !function.is_known) => Self::Nameless,
+            _ if function.is_some_and(|function| function.is_inlined) => Self::Inlined,
+            _ => Self::Called,
+        }
+    }
+
+    /// For a legend.
+    pub(super) fn meaning(self) -> &'static str {
+        ["user space", "inlined", "kernel", "no symbol"][self as usize]
+    }
+}
 
 /// A node's rectangle.
 #[derive(Clone, Debug, PartialEq)]

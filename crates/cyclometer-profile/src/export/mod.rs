@@ -3,6 +3,7 @@
 mod firefox;
 pub mod flame;
 mod folded;
+pub mod page;
 mod pprof;
 mod svg;
 

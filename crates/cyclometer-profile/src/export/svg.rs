@@ -4,10 +4,9 @@ use std::fmt::Write;
 
 use cyclometer_output::printable;
 
-use super::flame::{self, Bar};
-use crate::module::ModuleKind;
+use super::flame::{self, Bar, Kind};
 use crate::view::text::{brief, counted, heading};
-use crate::view::{NamedProfile, StackCounts, Subject, Tree, View};
+use crate::view::{StackCounts, Subject, Tree, View};
 
 // In pixels.
 const WIDTH: f64 = 1200.0;
@@ -19,22 +18,6 @@ const LETTER: f64 = 6.7;
 
 /// Taller graphs are cut off, since viewers refuse images of much more than 32,000 pixels.
 const MOST_ROWS: usize = 1500;
-
-/// What a bar's hue tells. Orange, blue and grey stay apart for colour-blind readers.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
-    Called,
-    Inlined,
-    Kernel,
-    Nameless,
-}
-
-const LEGEND: [(Kind, &str); 4] = [
-    (Kind::Called, "user space"),
-    (Kind::Inlined, "inlined"),
-    (Kind::Kernel, "kernel"),
-    (Kind::Nameless, "no symbol"),
-];
 
 /// Draws `tree` with its root at the bottom. Hovering over a bar shows its full name and its cost.
 pub fn svg(view: &View<'_>, tree: &Tree, title: &str) -> String {
@@ -65,9 +48,9 @@ pub fn svg(view: &View<'_>, tree: &Tree, title: &str) -> String {
     for bar in &bars {
         draw(&mut svg, view, tree, bar, bottom - ROW * (bar.depth + 1) as f64);
     }
-    for (index, (kind, meaning)) in LEGEND.into_iter().enumerate() {
+    for (index, kind) in Kind::ALL.into_iter().enumerate() {
         let (x, y) = (MARGIN + 110.0 * index as f64, bottom + 12.0);
-        let fill = colour(kind, "");
+        let (fill, meaning) = (colour(kind, ""), kind.meaning());
         let _ =
             write!(svg, "<rect x=\"{x}\" y=\"{y}\" width=\"11\" height=\"11\" rx=\"2\" fill=\"{fill}\"/>");
         let _ = writeln!(svg, "<text x=\"{}\" y=\"{}\" fill=\"#57534e\">{meaning}</text>", x + 16.0, y + 9.5);
@@ -90,7 +73,7 @@ fn draw(svg: &mut String, view: &View<'_>, tree: &Tree, bar: &Bar, y: f64) {
         module.map(|module| format!(", in {}", escaped(module))).unwrap_or_default(),
         if width > 2.0 { width - 0.6 } else { width },
         ROW - 1.0,
-        colour(kind(view.named, node.subject), &bar.name),
+        colour(Kind::of(view.named, node.subject), &bar.name),
     );
     if let Some(label) = label(&bar.name, node.subject, ((width - 6.0) / LETTER) as usize) {
         let _ = write!(svg, "<text x=\"{:.2}\" y=\"{}\">{}</text>", x + 3.0, y + 12.0, escaped(&label));
@@ -118,19 +101,6 @@ fn label(name: &str, subject: Subject, room: usize) -> Option<String> {
         used <= room
     });
     (room >= 3).then(|| start.chain(['…']).collect())
-}
-
-fn kind(named: &NamedProfile, subject: Subject) -> Kind {
-    let function = subject.function().map(|id| named.function(id));
-    let module =
-        if let Subject::Module(module) = subject { module } else { function.and_then(|one| one.module) };
-    match subject {
-        _ if module.is_some_and(|module| named.module(module).kind == ModuleKind::Kernel) => Kind::Kernel,
-        Subject::All | Subject::Nowhere | Subject::Thread(_) | Subject::Module(None) => Kind::Nameless,
-        _ if function.is_some_and(|function| !function.is_known) => Kind::Nameless,
-        _ if function.is_some_and(|function| function.is_inlined) => Kind::Inlined,
-        _ => Kind::Called,
-    }
 }
 
 /// A shade that depends on the name alone (by FNV-1a), so a function keeps it from graph to graph.

@@ -41,14 +41,7 @@ pub fn annotate(view: &View<'_>, layout: &Layout, sources: &mut Sources) -> Stri
     for (cost, file, lines) in &files {
         let path = view.named.file(*file);
         let source = sources.get(path);
-        let remark = match source {
-            Ok(source) if source.is_newer => {
-                "; it changed after the recording, so its lines may have moved".into()
-            }
-            Ok(_) => String::new(),
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => "; the file is missing".to_owned(),
-            Err(error) => format!("; the file cannot be read: {error}"),
-        };
+        let remark = source_remark(source).map(|remark| format!("; {remark}")).unwrap_or_default();
         let table = listing.table(lines, source.ok());
         sections.push(format!(
             "{}: {}{remark}\n{table}",
@@ -60,6 +53,17 @@ pub fn annotate(view: &View<'_>, layout: &Layout, sources: &mut Sources) -> Stri
         sections.push(format!("{} is in code with no line tables\n", estimate(view, without_line)));
     }
     sections.join("\n")
+}
+
+/// Why a file's text is missing, or may mislead.
+pub(crate) fn source_remark(source: Result<&Source, &std::io::Error>) -> Option<String> {
+    match source {
+        Ok(source) => {
+            source.is_newer.then(|| "it changed after the recording, so its lines may have moved".to_owned())
+        }
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Some("the file is missing".to_owned()),
+        Err(error) => Some(format!("the file cannot be read: {error}")),
+    }
 }
 
 struct Listing<'a> {

@@ -142,7 +142,7 @@ impl<'a> Sheet<'a> {
 
 /// The main path of library calls under a line, if it explains a fair part of the line's cost. It ends
 /// before `known`, a function that the reader has just been told of.
-pub(super) fn main_route(view: &View<'_>, charge: &Charge, known: Option<FunctionId>) -> Option<String> {
+pub(crate) fn main_route(view: &View<'_>, charge: &Charge, known: Option<FunctionId>) -> Option<String> {
     let Route { calls, cost } =
         charge.main_route().filter(|route| route.cost.share_of(charge.cost) >= 0.25)?;
     let mut names: Vec<String> = calls

@@ -9,9 +9,11 @@ mod summary;
 use std::path::PathBuf;
 
 pub use annotate::annotate;
+pub(crate) use annotate::source_remark;
 use cyclometer::{Amount, Unit};
 pub use flat::flat;
-pub(crate) use names::brief;
+pub(crate) use flat::main_route;
+pub(crate) use names::{brief, clipped};
 pub use outline::{Direction, outline};
 pub use summary::{caveats, heading, page, warning};
 
@@ -40,7 +42,7 @@ impl Default for Layout {
 }
 
 impl Layout {
-    fn path<'a>(&self, file: &'a str) -> &'a str {
+    pub(crate) fn path<'a>(&self, file: &'a str) -> &'a str {
         let directory = self.directory.as_deref().filter(|directory| directory.parent().is_some());
         let inside = directory.and_then(|directory| std::path::Path::new(file).strip_prefix(directory).ok());
         // The commit in the paths of Rust's library is 40 digits that tell the reader nothing.

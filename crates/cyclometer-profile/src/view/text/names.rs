@@ -32,7 +32,7 @@ pub(crate) fn brief(name: &str) -> String {
     clipped(&parts[parts.len().saturating_sub(2)..].join("::"), LONGEST / 2).into_owned()
 }
 
-pub(super) fn clipped(text: &str, longest: usize) -> Cow<'_, str> {
+pub(crate) fn clipped(text: &str, longest: usize) -> Cow<'_, str> {
     match text.char_indices().nth(longest) {
         Some((end, _)) => format!("{}…", &text[..end]).into(),
         None => text.into(),
