@@ -6,8 +6,10 @@
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
+use crate::event::{ByPlanning, Names};
 #[cfg(feature = "sampling")]
 use crate::sampling::{self, Failure, Sampler, Subject};
+use crate::table::Tables;
 use crate::{Error, Host, ProcessId, Reading, Request, Survey};
 
 pub(crate) trait Backend {
@@ -17,6 +19,11 @@ pub(crate) trait Backend {
     /// Fails only for a wrong request. An event that the machine cannot count stays in the plan,
     /// with its reason.
     fn plan(&self, request: &Request) -> Result<Self::Plan, Error>;
+
+    /// What metrics ask of the machine. Nothing is read until they do.
+    fn names(&self, tables: &Tables) -> Box<dyn Names + '_> {
+        Box::new(ByPlanning(self, tables.clone()))
+    }
 
     /// At least 1. Each event belongs to exactly one pass.
     fn pass_count(&self, plan: &Self::Plan) -> usize;

@@ -26,6 +26,8 @@ pub enum Error {
         name: String,
         /// Similar names that do exist, best first.
         nearest: Vec<String>,
+        /// What might supply the name.
+        advice: Option<String>,
     },
     /// An event is well formed, yet cannot be encoded.
     #[non_exhaustive]
@@ -69,7 +71,24 @@ impl Error {
         name: &str,
         known: impl IntoIterator<Item = S>,
     ) -> Self {
-        Self::Unknown { kind, name: name.to_owned(), nearest: crate::event::nearest(name, known) }
+        Self::Unknown {
+            kind,
+            name: name.to_owned(),
+            nearest: crate::event::nearest(name, known),
+            advice: None,
+        }
+    }
+
+    /// Adds what might supply an unknown name.
+    pub(crate) fn advising(mut self, text: Option<String>) -> Self {
+        if let Self::Unknown { advice, .. } = &mut self {
+            *advice = text;
+        }
+        self
+    }
+
+    pub(crate) fn encoding(event: &str, problem: String) -> Self {
+        Self::Encoding { event: event.to_owned(), problem }
     }
 }
 
@@ -79,11 +98,12 @@ impl fmt::Display for Error {
             Self::Syntax { input, column, problem } => {
                 write!(f, "bad event syntax at column {column} of {input:?}: {problem}")
             }
-            Self::Unknown { kind, name, nearest } if nearest.is_empty() => {
-                write!(f, "unknown {kind} {name:?}")
-            }
-            Self::Unknown { kind, name, nearest } => {
-                write!(f, "unknown {kind} {name:?}; nearest: {}", nearest.join(", "))
+            Self::Unknown { kind, name, nearest, advice } => {
+                write!(f, "unknown {kind} {name:?}")?;
+                if !nearest.is_empty() {
+                    write!(f, "; nearest: {}", nearest.join(", "))?;
+                }
+                advice.iter().try_for_each(|advice| write!(f, "; {advice}"))
             }
             Self::Encoding { event, problem } => write!(f, "cannot encode {event:?}: {problem}"),
             Self::Target { problem } => f.write_str(problem),

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::event::{self, Event};
+use crate::table::Tables;
 use crate::{CpuSet, Error, Plan, ProcessId};
 
 /// Whose work is counted.
@@ -54,6 +55,7 @@ pub struct Request {
     pub(crate) events: Vec<Event>,
     pub(crate) target: Target,
     pub(crate) split: Split,
+    pub(crate) tables: Tables,
 }
 
 impl Request {
@@ -63,7 +65,12 @@ impl Request {
         for list in events {
             event::parse_into(list.as_ref(), &mut parsed)?;
         }
-        Ok(Self { events: parsed, target: Target::default(), split: Split::default() })
+        Ok(Self {
+            events: parsed,
+            target: Target::default(),
+            split: Split::default(),
+            tables: Tables::default(),
+        })
     }
 
     /// Chooses whose work is counted. The default is the calling thread.
@@ -76,6 +83,13 @@ impl Request {
     #[must_use]
     pub fn split(self, split: Split) -> Self {
         Self { split, ..self }
+    }
+
+    /// Chooses where vendors' event names are looked up. The default is the installed tables.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn tables(self, tables: Tables) -> Self {
+        Self { tables, ..self }
     }
 
     /// Resolves the events for this machine, tries them, and divides them into passes that fit.

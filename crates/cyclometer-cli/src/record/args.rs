@@ -8,7 +8,7 @@ use cyclometer::sampling::{Rate, Request, Stacks, Subject};
 use cyclometer::{CpuSet, Error, ProcessId};
 use cyclometer_output::Destination;
 
-use crate::sys;
+use crate::{sys, tables};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -35,6 +35,9 @@ pub(crate) struct Args {
     /// Events in perf's syntax [default: cycles, or else a timer]
     #[arg(short, long = "event", value_name = "EVENTS")]
     events: Vec<String>,
+
+    #[command(flatten)]
+    source: tables::Source,
 
     /// Take HZ samples in each second that a thread runs [default: 999]
     #[arg(short = 'F', long = "freq", value_name = "HZ", value_parser = frequency, conflicts_with = "count")]
@@ -149,6 +152,7 @@ impl Args {
         request.stacks = self.call_graph;
         request.switches = self.off_cpu;
         request.buffer_bytes = self.buffer_bytes;
+        request.tables = self.source.tables();
         Ok(request)
     }
 

@@ -1,14 +1,18 @@
 //! Events as users write them, before any machine is consulted.
 
 mod cache;
+mod names;
 mod nearest;
+mod pattern;
 mod portable;
 mod syntax;
 
 pub(crate) use cache::{Cache, CacheEvent, CacheOperation};
+pub(crate) use names::{ByPlanning, Names};
 pub(crate) use nearest::nearest;
+pub(crate) use pattern::matches;
 pub(crate) use portable::Portable;
-pub(crate) use syntax::{parse_into, parse_terms};
+pub(crate) use syntax::{number, parse_into, parse_terms, raw_digits};
 
 use crate::{Modes, Reading, Scope, Unit, Value};
 
@@ -24,6 +28,11 @@ pub(crate) struct Event {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct GroupId(usize);
+
+impl GroupId {
+    /// The group of events that the hardware counts only together, though no braces were written.
+    pub(crate) const IMPLIED: Self = Self(usize::MAX);
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Selector {

@@ -3,6 +3,7 @@
 
 use crate::Modes;
 use crate::event::{Access, Breakpoint, CacheEvent, Modifiers, Portable};
+use crate::vocabulary::Generic;
 
 /// `attr.type`: a fixed number for the generic kinds, one assigned at boot for each other PMU.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -116,6 +117,16 @@ impl Attr {
 
     pub(super) fn is_generic(&self) -> bool {
         matches!(self.kind, PmuType::HARDWARE | PmuType::CACHE)
+    }
+
+    /// The generic event that this encodes, on whichever core PMU.
+    pub(super) fn generic(&self) -> Option<Generic> {
+        let is_own = |event: &CacheEvent| Self::cache(*event).config[0] as u32 == self.config[0] as u32;
+        match self.kind {
+            PmuType::HARDWARE => self.meaning().map(Generic::Portable),
+            PmuType::CACHE => CacheEvent::all().find(is_own).map(Generic::Cache),
+            _ => None,
+        }
     }
 
     /// The portable event that this encodes, however it was written.

@@ -1,7 +1,7 @@
 //! Turns the kernel's refusal into its real cause and a remedy.
 
 use super::machine::{Machine, PARANOID, WATCHDOG};
-use super::{Attr, Errno, LinuxSys, Site};
+use super::{Attr, Errno, Files, LinuxSys, Site};
 use crate::{Cause, Reason};
 
 /// What a request needs of `perf_event_paranoid`; the discriminant is the highest level that allows it.
@@ -26,6 +26,8 @@ pub(super) enum Attempt<'a> {
     Core,
     Device(&'a str),
 }
+
+const OWN_EVENT: &str = "choose one of the CPU's own events from `cyclometer list`";
 
 /// For events that do not fit at once.
 pub(super) const USE_PASSES: &str = "count fewer events, or use exact passes (cyclometer stat --passes)";
@@ -65,8 +67,9 @@ pub(super) fn explain(
             "the CPU cannot watch this address with this length and access".into(),
         )
         .with_remedy("use a length of 1, 2, 4 or 8 at an address aligned to it; on x86 use rw in place of r"),
-        (Errno::ENOENT, Attempt::Core) => unsupported("this CPU's PMU does not have this event".into())
-            .with_remedy("give the CPU's own event for it, if there is one, as rNNN"),
+        (Errno::ENOENT, Attempt::Core) => {
+            unsupported("this CPU's PMU does not have this event".into()).with_remedy(OWN_EVENT)
+        }
         (Errno::EINVAL | Errno::EOPNOTSUPP, Attempt::Core) => {
             unsupported(format!("this CPU's PMU does not take this event with these modifiers ({errno})"))
         }
@@ -83,7 +86,7 @@ pub(super) fn explain(
     }
 }
 
-pub(super) fn no_pmu(machine: &Machine<'_, impl LinuxSys>) -> Reason {
+pub(super) fn no_pmu(machine: &Machine<'_, impl Files>) -> Reason {
     let for_guests = "turn on the VM's virtual PMU (QEMU: -cpu host,pmu=on), or use a bare-metal machine";
     let (text, remedy) = match machine.is_virtual() {
         Some(true) => ("no PMU in this virtual machine", for_guests),
@@ -91,6 +94,24 @@ pub(super) fn no_pmu(machine: &Machine<'_, impl LinuxSys>) -> Reason {
         None => ("no PMU: the kernel exposes none, as in most virtual machines", for_guests),
     };
     Reason::new(Cause::NoHardware, text).with_remedy(remedy)
+}
+
+pub(super) fn unmapped(why: &str) -> Reason {
+    Reason::new(Cause::NotSupported, why).with_remedy(OWN_EVENT)
+}
+
+/// The vendor's table has the event, for a PMU that sysfs does not show.
+pub(super) fn missing_pmu(machine: &Machine<'_, impl Files>, pmu: &str) -> Reason {
+    let is_core = pmu.starts_with("cpu");
+    if is_core && machine.has_no_pmu() {
+        return no_pmu(machine);
+    }
+    let (place, remedy) = match machine.is_virtual() {
+        Some(true) => ("this virtual machine", "use a bare-metal machine"),
+        _ if is_core => ("this kernel", "bring those cores online, or boot a newer kernel"),
+        _ => ("this kernel", "load its driver (modprobe intel_uncore or amd_uncore), or boot a newer kernel"),
+    };
+    Reason::new(Cause::NoHardware, format!("{place} has no {pmu} PMU")).with_remedy(remedy)
 }
 
 pub(super) fn denial(machine: &Machine<'_, impl LinuxSys>, needed: Privilege) -> Reason {

@@ -2,13 +2,13 @@
 //! they never predict it.
 
 use std::cell::OnceCell;
-use std::path::Path;
 use std::sync::Arc;
 
-use super::LinuxSys;
+use super::Files;
 use super::pmu::{DEVICES, Pmu, Reach};
 use super::procfs::{self, Mount};
 use crate::order;
+use crate::table::{Model, NoTable, Table, Tables};
 use crate::{CpuId, CpuSet, Host};
 
 pub(super) const PARANOID: &str = "/proc/sys/kernel/perf_event_paranoid";
@@ -31,6 +31,7 @@ pub(super) const HYPERVISOR_SIGNS: [(&str, &[&str]); 4] = [
 
 pub(super) struct Machine<'a, S> {
     pub(super) sys: &'a S,
+    tables: Tables,
     devices: OnceCell<Option<Vec<String>>>,
     cores: OnceCell<Vec<Arc<Pmu>>>,
     is_hybrid: OnceCell<bool>,
@@ -38,10 +39,15 @@ pub(super) struct Machine<'a, S> {
     mounts: OnceCell<Vec<Mount>>,
 }
 
-impl<'a, S: LinuxSys> Machine<'a, S> {
+impl<'a, S: Files> Machine<'a, S> {
     pub(super) fn new(sys: &'a S) -> Self {
+        Self::with_tables(sys, &Tables::default())
+    }
+
+    pub(super) fn with_tables(sys: &'a S, tables: &Tables) -> Self {
         Self {
             sys,
+            tables: tables.clone(),
             devices: OnceCell::new(),
             cores: OnceCell::new(),
             is_hybrid: OnceCell::new(),
@@ -51,7 +57,7 @@ impl<'a, S: LinuxSys> Machine<'a, S> {
     }
 
     pub(super) fn text(&self, path: &str) -> Option<String> {
-        self.sys.read_file(path).ok().map(|text| text.trim().to_owned())
+        self.sys.contents(path).ok().map(|text| text.trim().to_owned())
     }
 
     pub(super) fn setting(&self, path: &str) -> Option<i32> {
@@ -64,7 +70,7 @@ impl<'a, S: LinuxSys> Machine<'a, S> {
             order::sort_by(&mut names, String::cmp);
             names
         };
-        self.devices.get_or_init(|| self.sys.list_directory(DEVICES).ok().map(sorted)).as_deref()
+        self.devices.get_or_init(|| self.sys.entries(DEVICES).ok().map(sorted)).as_deref()
     }
 
     pub(super) fn pmus(&self, wanted: impl Fn(&str) -> bool) -> Vec<Arc<Pmu>> {
@@ -85,6 +91,11 @@ impl<'a, S: LinuxSys> Machine<'a, S> {
             cores.retain(|pmu| !matches!(&pmu.reach, Reach::Core(Some(cpus)) if cpus.is_empty()));
             cores
         })
+    }
+
+    /// Where sysfs shows no core PMU one is assumed, so that the kernel still gets the last word.
+    pub(super) fn cores_or_assumed(&self) -> Vec<Arc<Pmu>> {
+        if self.cores().is_empty() { vec![Arc::new(Pmu::assumed_core())] } else { self.cores().to_vec() }
     }
 
     /// Whether a task can be on a core that a given core PMU does not count.
@@ -120,16 +131,23 @@ impl<'a, S: LinuxSys> Machine<'a, S> {
 
     /// A field of the first CPU in `/proc/cpuinfo`; the whole file is slow to make on a large machine.
     pub(super) fn cpu_field(&self, name: &str) -> Option<&str> {
-        let front = self.cpuinfo.get_or_init(|| {
-            let mut front = vec![0; 4096];
-            let read = self
-                .sys
-                .open_file(Path::new(CPUINFO))
-                .and_then(|file| self.sys.read_front(&file, &mut front));
-            front.truncate(read.unwrap_or(0));
-            front
-        });
-        procfs::field(front, name)
+        procfs::field(self.cpuinfo.get_or_init(|| self.sys.first_page(CPUINFO)), name)
+    }
+
+    /// The model of the cores that `pmu` counts, or else of the first CPU.
+    pub(super) fn model(&self, pmu: Option<&Pmu>) -> Option<Model> {
+        let cpu = match pmu.map(|pmu| &pmu.reach) {
+            Some(Reach::Core(Some(cpus))) => cpus.iter().next()?,
+            _ => self.first_cpu(),
+        };
+        Model::of_cpu(cpu, &|name| self.cpu_field(name).map(String::from), &|path| self.text(path))
+    }
+
+    /// The vendor's table for that model.
+    pub(super) fn table(&self, pmu: Option<&Pmu>) -> Result<Arc<Table>, NoTable> {
+        let unidentified =
+            || NoTable::Absent("no vendor table applies, since the CPU's model is hidden".to_owned());
+        self.tables.of(&self.model(pmu).ok_or_else(unidentified)?)
     }
 
     pub(super) fn is_virtual(&self) -> Option<bool> {

@@ -7,12 +7,16 @@
 mod accounting;
 mod attach;
 mod attr;
+mod definition;
 mod diagnosis;
 mod dump;
+mod files;
 mod format;
 mod group;
 mod kernel;
+mod lookup;
 mod machine;
+mod names;
 mod negotiation;
 mod packing;
 mod placement;
@@ -39,12 +43,15 @@ mod user_read;
 use std::sync::Arc;
 
 pub(crate) use attr::Attr;
+use files::Files;
 pub(crate) use kernel::{Departure, Effort, Errno, LinuxSys, Site, Usage, Whose};
 pub(crate) use user_read::{CounterPage, PageClock, PageState};
 
 use crate::backend::{Backend, Selection};
+use crate::event::Names;
 #[cfg(feature = "sampling")]
 use crate::sampling::{Failure, Sampler, Subject};
+use crate::table::Tables;
 use crate::{Error, Host, Request, Survey};
 #[cfg(not(feature = "sampling"))]
 use kernel::LinuxSys as WholeEdge;
@@ -60,7 +67,14 @@ impl<S: WholeEdge> Backend for Linux<S> {
     type Session = session::Session<S>;
 
     fn plan(&self, request: &Request) -> Result<Self::Plan, Error> {
-        plan::Plan::new(&Machine::new(&self.0), request).map(Arc::new)
+        plan::Plan::new(&Machine::with_tables(&self.0, &request.tables), request).map(Arc::new)
+    }
+
+    fn names(&self, tables: &Tables) -> Box<dyn Names + '_> {
+        Box::new(names::Answers {
+            machine: Machine::with_tables(&self.0, tables),
+            fits: names::fits_on_trial,
+        })
     }
 
     fn pass_count(&self, plan: &Self::Plan) -> usize {

@@ -6,9 +6,10 @@ use super::attr::PmuType;
 use super::diagnosis::{self, Privilege, Refusal};
 use super::machine::Machine;
 use super::pmu::{Pmu, Reach};
-use super::resolve::{Counter, Lane, Leg};
+use super::resolve::{Counter, Lane, Leg, meaning_of};
 use super::{Attr, Errno, LinuxSys, Site, placement};
 use crate::event::{Event, Modifiers, Portable, Selector};
+use crate::vocabulary::Meaning;
 use crate::{Cause, CpuId, Modes, Reason, Target};
 
 pub(super) struct Negotiator<'a, S> {
@@ -39,7 +40,7 @@ impl<'a, S: LinuxSys> Negotiator<'a, S> {
         Self { machine, target, software_access: OnceCell::new() }
     }
 
-    /// Keeps the legs that open. `leader` is the first counter of the event's group, if it has one.
+    /// Keeps the legs that open. `leader` is the `slots` of the event's group, if it has one.
     pub(super) fn settle(
         &self,
         event: &Event,
@@ -193,6 +194,12 @@ impl<'a, S: LinuxSys> Negotiator<'a, S> {
             }
             _ => refusal.needed,
         };
+        if matches!(refusal.errno, Errno::ENOENT | Errno::EINVAL)
+            && !self.machine.has_no_pmu()
+            && let Meaning::Unmapped(why) = meaning_of(self.machine, leg)
+        {
+            return diagnosis::unmapped(why);
+        }
         match (refusal.errno, &leg.lane) {
             (Errno::EINVAL | Errno::EPERM, Lane::Breakpoint)
                 if leg.attr.config[1] >> 63 == 1 && self.software_access().is_ok() =>
@@ -224,7 +231,8 @@ impl<'a, S: LinuxSys> Negotiator<'a, S> {
 
 /// The tracepoints of single system calls report the caller's user-mode registers.
 pub(super) fn is_system_call(event: &Event) -> bool {
-    matches!(event.selector, Selector::Tracepoint { .. }) && event.label.starts_with("syscalls:")
+    matches!(&event.selector, Selector::Tracepoint { system, .. }
+        if system.eq_ignore_ascii_case("syscalls") || event.label.starts_with("syscalls:"))
 }
 
 fn fires_in_kernel(event: &Event, attr: &Attr) -> bool {

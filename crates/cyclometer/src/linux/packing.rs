@@ -6,7 +6,7 @@ use super::plan::Entry;
 use super::resolve::{Lane, Leg};
 use super::trial::{self, Misfit};
 use super::{Attr, Effort, Errno, LinuxSys, placement};
-use crate::event::Portable;
+use crate::event::{Event, Portable};
 use crate::order;
 use crate::{Cause, Modes, Reason};
 
@@ -14,7 +14,7 @@ use crate::{Cause, Modes, Reason};
 const REFUSALS_WHEN_FULL: usize = 4;
 
 /// Positions of entries that must share a pass: a group, or one event.
-type Bundle = Vec<usize>;
+pub(super) type Bundle = Vec<usize>;
 
 #[derive(Default)]
 struct OpenPass {
@@ -49,6 +49,39 @@ pub(super) fn pack<S: LinuxSys>(machine: &Machine<'_, S>, entries: &mut [Entry])
     passes.len().max(1)
 }
 
+/// Each group, and each event that is in none.
+pub(super) fn bundles_of(events: &mut dyn Iterator<Item = &Event>) -> Vec<Bundle> {
+    let (mut groups, mut bundles) = (Vec::new(), Vec::<Bundle>::new());
+    for (position, event) in events.enumerate() {
+        match groups.iter().rposition(|group| event.group.is_some() && *group == event.group) {
+            Some(index) => bundles[index].push(position),
+            None => {
+                groups.push(event.group);
+                bundles.push(vec![position]);
+            }
+        }
+    }
+    bundles
+}
+
+/// The parts of a weak group: each event alone, except that `slots` keeps its top-down metrics.
+pub(super) fn split<'a>(bundle: &[usize], legs: &dyn Fn(usize) -> &'a [Leg]) -> Vec<Bundle> {
+    let has_slots = bundle
+        .iter()
+        .flat_map(|position| legs(*position))
+        .any(|leg| placement::is_slots(&leg.lane, &leg.attr));
+    let mut parts = vec![Vec::new()];
+    for &position in bundle {
+        if has_slots && legs(position).iter().any(|leg| placement::is_top_down(&leg.attr)) {
+            parts[0].push(position);
+        } else {
+            parts.push(vec![position]);
+        }
+    }
+    parts.retain(|part| !part.is_empty());
+    parts
+}
+
 struct Packer<'a, S> {
     machine: &'a Machine<'a, S>,
     entries: &'a mut [Entry],
@@ -70,13 +103,9 @@ impl<S: LinuxSys> Packer<'_, S> {
 
     /// The bundles that compete for counters. All other events stay in the first pass.
     fn bundles(&self) -> Vec<Bundle> {
-        let positions: Vec<usize> = (0..self.entries.len()).collect();
-        let group = |position: usize| self.entries[position].event.group;
-        positions
-            .chunk_by(|&a, &b| group(a).is_some() && group(a) == group(b))
-            .filter(|bundle| !self.lanes(bundle).is_empty())
-            .map(Vec::from)
-            .collect()
+        let mut bundles = bundles_of(&mut self.entries.iter().map(|entry| &entry.event));
+        bundles.retain(|bundle| !self.lanes(bundle).is_empty());
+        bundles
     }
 
     /// The bundle if it fits alone, the members of a weak group that does not, or nothing.
@@ -84,7 +113,10 @@ impl<S: LinuxSys> Packer<'_, S> {
         let Err(obstacle) = self.try_together(&bundle, Effort::Brief) else { return vec![bundle] };
         let is_group = bundle.len() > 1;
         if is_group && self.entries[bundle[0]].event.modifiers.weak {
-            return bundle.into_iter().flat_map(|position| self.viable(vec![position])).collect();
+            let parts = split(&bundle, &|position| self.entries[position].legs());
+            if parts.len() > 1 {
+                return parts.into_iter().flat_map(|part| self.viable(part)).collect();
+            }
         }
         let reason = match obstacle {
             Obstacle::Twin(_) => twin().with_remedy("split the group"),

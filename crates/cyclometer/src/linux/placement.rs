@@ -1,7 +1,7 @@
 //! The order in which a group's events are opened, where a driver cares.
 
-use super::Attr;
-use super::resolve::Lane;
+use super::resolve::{Lane, Leg};
+use super::{Attr, Files};
 use crate::event::Portable;
 
 /// Intel's `slots`, which must lead the group that holds the top-down metrics.
@@ -11,9 +11,20 @@ const SLOTS: u64 = 0x400;
 pub(super) fn rank(lane: &Lane, attr: &Attr) -> u8 {
     match lane.pmu().filter(|pmu| pmu.is_core()) {
         Some(pmu) if pmu.name.starts_with("apple_") => apple_rank(attr),
-        Some(_) => u8::from(attr.is_generic() || attr.config[0] != SLOTS),
+        Some(_) => u8::from(!is_slots(lane, attr)),
         None => 0,
     }
+}
+
+pub(super) fn is_slots(lane: &Lane, attr: &Attr) -> bool {
+    lane.is_core() && !attr.is_generic() && attr.config[0] == SLOTS
+}
+
+/// Whether it is one of Intel's top-down metrics. On a PMU without `slots`, the number is a plain event.
+pub(super) fn needs_slots(sys: &impl Files, leg: &Leg) -> bool {
+    is_top_down(&leg.attr)
+        && leg.attr.config[0] != SLOTS
+        && leg.lane.pmu().is_some_and(|pmu| pmu.read(sys, "events/slots").is_some())
 }
 
 /// Intel's `slots` and its metrics, which `read(2)` resets and so cannot share with `rdpmc`.

@@ -2,7 +2,7 @@
 
 use super::machine::Machine;
 use super::negotiation::Negotiator;
-use super::resolve::{Counter, Leg, resolve};
+use super::resolve::{Counter, Leg, Resolved, resolve_all, slots_in};
 use super::{LinuxSys, packing};
 use crate::backend::Selection;
 use crate::event::Event;
@@ -39,17 +39,16 @@ impl Entry {
 impl Plan {
     pub(super) fn new<S: LinuxSys>(machine: &Machine<'_, S>, request: &Request) -> Result<Self, Error> {
         let negotiator = Negotiator::new(machine, &request.target);
+        let resolved = resolve_all(machine, &request.events)?;
+        let settle = |(event, counter): &Resolved, leader: Option<&Counter>| {
+            counter.clone().and_then(|counter| negotiator.settle(event, counter, leader))
+        };
         let mut entries: Vec<Entry> = Vec::new();
-        for event in &request.events {
-            for (event, counter) in resolve(machine, event)? {
-                let group = entries
-                    .iter()
-                    .rev()
-                    .take_while(|other| event.group.is_some() && other.event.group == event.group);
-                let leader = group.last().and_then(|leader| leader.counter.as_ref().ok());
-                let counter = counter.and_then(|counter| negotiator.settle(&event, counter, leader));
-                entries.push(Entry { event, counter, pass: 0, needs_own_pass: None });
-            }
+        for own @ (event, _) in &resolved {
+            let slots = event.group.and_then(|_| slots_in(&resolved, event.group));
+            let leader = slots.and_then(|position| settle(&resolved[position], None).ok());
+            let counter = settle(own, leader.as_ref());
+            entries.push(Entry { event: event.clone(), counter, pass: 0, needs_own_pass: None });
         }
         let pass_count = packing::pack(machine, &mut entries);
         let uses_cores = entries.iter().flat_map(Entry::legs).any(|leg| leg.lane.is_core());

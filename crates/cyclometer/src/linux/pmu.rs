@@ -1,15 +1,12 @@
-//! The PMUs that sysfs describes, and the encoding of their terms and named events.
+//! The PMUs that sysfs describes.
 
+use super::Files;
 use super::attr::PmuType;
 use super::format::Format;
-use super::{Attr, LinuxSys};
-use crate::event::{Term, TermValue, parse_terms};
-use crate::{CpuId, CpuSet, Error};
+use crate::event::{Portable, matches};
+use crate::{CpuId, CpuSet, table};
 
 pub(super) const DEVICES: &str = "/sys/bus/event_source/devices";
-
-/// Terms that shape samples, and do not change a count.
-const SAMPLING_TERMS: [&str; 2] = ["period", "freq"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Pmu {
@@ -28,19 +25,9 @@ pub(super) enum Reach {
     Other,
 }
 
-/// An event encoded for one PMU, with what its side files say about the count.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Encoding {
-    pub(super) attr: Attr,
-    pub(super) scale: Option<f64>,
-    pub(super) unit: Option<String>,
-    /// The value is a level, such as cache occupancy, not a running total.
-    pub(super) is_level: bool,
-}
-
 impl Pmu {
-    pub(super) fn load(sys: &impl LinuxSys, name: &str) -> Option<Self> {
-        let read = |file| sys.read_file(&format!("{DEVICES}/{name}/{file}")).ok();
+    pub(super) fn load(sys: &impl Files, name: &str) -> Option<Self> {
+        let read = |file| sys.contents(&format!("{DEVICES}/{name}/{file}")).ok();
         let cpus = |file| read(file).and_then(|list| list.parse().ok());
         let kind = PmuType(read("type")?.trim().parse().ok()?);
         let reach = match cpus("cpus") {
@@ -51,7 +38,6 @@ impl Pmu {
         Some(Self { name: name.to_owned(), kind, reach })
     }
 
-    /// Stands in where sysfs shows no core PMU, so that the kernel still gets the last word.
     pub(super) fn assumed_core() -> Self {
         Self { name: "cpu".to_owned(), kind: PmuType::RAW, reach: Reach::Core(None) }
     }
@@ -72,89 +58,82 @@ impl Pmu {
         device.trim_end_matches(|letter: char| letter.is_ascii_digit()).strip_suffix('_').unwrap_or(device)
     }
 
-    /// As in perf, `imc` and `uncore_imc` both name `uncore_imc_0`.
+    /// As in perf, `imc`, `uncore_imc` and `*imc*` all name `uncore_imc_0`.
     pub(super) fn is_called(device: &str, name: &str) -> bool {
-        [device, Self::family(device)]
-            .iter()
-            .any(|own| *own == name || own.strip_prefix("uncore_") == Some(name))
+        let is_named = |own: &str| {
+            matches(name, own) || own.strip_prefix("uncore_").is_some_and(|rest| matches(name, rest))
+        };
+        is_named(device) || is_named(Self::family(device))
     }
 
-    pub(super) fn read(&self, sys: &impl LinuxSys, file: &str) -> Option<String> {
-        sys.read_file(&format!("{DEVICES}/{}/{file}", self.name)).ok().map(|text| text.trim().to_owned())
+    /// The name without any number, so that `hisi_sccl1_ddrc0` is alike to its siblings.
+    fn stem(&self) -> String {
+        Self::family(&self.name).replace(|letter: char| letter.is_ascii_digit(), "")
     }
 
-    fn list(&self, sys: &impl LinuxSys, directory: &str) -> Vec<String> {
-        sys.list_directory(&format!("{DEVICES}/{}/{directory}", self.name)).unwrap_or_default()
+    /// Whether both are instances of one device.
+    pub(super) fn is_sibling_of(&self, other: &Self) -> bool {
+        Self::family(&self.name) == Self::family(&other.name)
+            || (self.name.starts_with("hisi_") && self.stem() == other.stem())
     }
 
-    pub(super) fn event_names(&self, sys: &impl LinuxSys) -> Vec<String> {
+    /// Whether a table's event is for this PMU. In HiSilicon's names a comma stands for a number.
+    pub(super) fn counts(&self, event: &table::Event<'_>) -> bool {
+        match event.pmu.split_once(',') {
+            Some((front, back)) => matches(&format!("{front}*_{back}*"), &self.name),
+            None if event.pmu == "cpu" => self.is_core(),
+            None => Self::is_called(&self.name, event.pmu),
+        }
+    }
+
+    pub(super) fn read(&self, sys: &impl Files, file: &str) -> Option<String> {
+        sys.contents(&format!("{DEVICES}/{}/{file}", self.name)).ok().map(|text| text.trim().to_owned())
+    }
+
+    fn list(&self, sys: &impl Files, directory: &str) -> Vec<String> {
+        sys.entries(&format!("{DEVICES}/{}/{directory}", self.name)).unwrap_or_default()
+    }
+
+    pub(super) fn event_names(&self, sys: &impl Files) -> Vec<String> {
         let is_side_file =
             |name: &str| [".scale", ".unit", ".per-pkg", ".snapshot"].iter().any(|end| name.ends_with(end));
         self.list(sys, "events").into_iter().filter(|name| !is_side_file(name)).collect()
     }
 
-    /// The PMU's own spelling of an event name given in any case.
-    pub(super) fn find_event(&self, sys: &impl LinuxSys, name: &str) -> Option<String> {
-        self.event_names(sys).into_iter().find(|own| own.eq_ignore_ascii_case(name))
+    pub(super) fn term_names(&self, sys: &impl Files) -> Vec<String> {
+        self.list(sys, "format")
     }
 
-    pub(super) fn format(&self, sys: &impl LinuxSys, term: &str) -> Option<Format> {
-        Format::whole_word(term).or_else(|| Format::parse(&self.read(sys, &format!("format/{term}"))?))
+    /// The PMU's own spelling of an event name given in any case, or by its portable name.
+    pub(super) fn find_event(&self, sys: &impl Files, name: &str) -> Option<String> {
+        let portable = Portable::from_name(name).filter(|_| self.is_core());
+        let is_meant = |own: &String| {
+            own.eq_ignore_ascii_case(name)
+                || portable
+                    .is_some_and(|event| Portable::from_name(own) == Some(event) || arm_name(event) == own)
+        };
+        self.event_names(sys).into_iter().find(is_meant)
     }
 
-    /// Encodes `terms`, one of which may name an event. The user's terms override the event's.
-    pub(super) fn encode(&self, sys: &impl LinuxSys, label: &str, terms: &[Term]) -> Result<Encoding, Error> {
-        let refuse = |problem: String| Error::Encoding { event: label.to_owned(), problem };
-        let mut encoding = Encoding { attr: Attr::new(self.kind, 0), ..Encoding::default() };
-        let mut named = None;
-        let mut given = Vec::new();
-        for term in terms.iter().filter(|term| !SAMPLING_TERMS.contains(&term.name.as_str())) {
-            match self.event_named_by(sys, term) {
-                Some(second) if named.is_some() => {
-                    return Err(refuse(format!("{second} is a second event name")));
-                }
-                Some(name) => named = Some(name),
-                None => given.push(term.clone()),
-            }
-        }
-        let mut defined = Vec::new();
-        if let Some(name) = named {
-            let side_file = |ending: &str| self.read(sys, &format!("events/{name}{ending}"));
-            let damaged = || refuse(format!("its definition in {DEVICES}/{} is damaged", self.name));
-            defined = side_file("").and_then(|text| parse_terms(&text).ok()).ok_or_else(damaged)?;
-            defined.retain(|term| {
-                !SAMPLING_TERMS.contains(&term.name.as_str()) && given.iter().all(|own| own.name != term.name)
-            });
-            encoding.scale =
-                side_file(".scale").map(|scale| scale.parse().map_err(|_| damaged())).transpose()?;
-            encoding.unit = side_file(".unit");
-            encoding.is_level = side_file(".snapshot").is_some_and(|flag| flag == "1");
-        }
-        for Term { name, value } in defined.iter().chain(&given) {
-            let format = self.format(sys, name).ok_or_else(|| {
-                Error::unknown(
-                    "term or event",
-                    name,
-                    [self.list(sys, "format"), self.event_names(sys)].concat(),
-                )
-            })?;
-            let number = match value {
-                TermValue::Bare => 1,
-                TermValue::Number(number) => *number,
-                TermValue::Text(_) => return Err(refuse(format!("{name} needs a number, as in {name}=1"))),
-            };
-            format.place(number, &mut encoding.attr.config).ok_or_else(|| {
-                refuse(format!("{number:#x} is too wide for {name}, which has {} bits", format.width()))
-            })?;
-        }
-        Ok(encoding)
+    pub(super) fn format(&self, sys: &impl Files, term: &str) -> Option<Format> {
+        let read = |term: &str| Format::parse(&self.read(sys, &format!("format/{term}"))?);
+        let lower = term.to_ascii_lowercase();
+        Format::whole_word(&lower).or_else(|| read(term)).or_else(|| read(&lower))
     }
+}
 
-    fn event_named_by(&self, sys: &impl LinuxSys, term: &Term) -> Option<String> {
-        match &term.value {
-            TermValue::Bare if self.format(sys, &term.name).is_none() => self.find_event(sys, &term.name),
-            TermValue::Text(name) if term.name == "event" => self.find_event(sys, name),
-            _ => None,
-        }
+/// Arm's names for the generic events, paired as in drivers/perf/arm_pmuv3.c.
+fn arm_name(event: Portable) -> &'static str {
+    match event {
+        Portable::Cycles => "cpu_cycles",
+        Portable::Instructions => "inst_retired",
+        Portable::CacheReferences => "l1d_cache",
+        Portable::CacheMisses => "l1d_cache_refill",
+        Portable::Branches => "br_retired",
+        Portable::BranchMisses => "br_mis_pred",
+        Portable::BusCycles => "bus_cycles",
+        Portable::FrontendStalls => "stall_frontend",
+        Portable::BackendStalls => "stall_backend",
+        _ => "",
     }
 }

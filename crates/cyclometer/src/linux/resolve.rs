@@ -3,12 +3,15 @@
 use std::sync::Arc;
 
 use super::attr::{PMU_TYPE_SHIFT, PmuType};
-use super::diagnosis::{self, Attempt};
+use super::definition::Definition;
+use super::diagnosis::Attempt;
+use super::lookup::Lookup;
 use super::machine::Machine;
-use super::pmu::{Encoding, Pmu, Reach};
+use super::pmu::{Pmu, Reach};
 use super::tracefs::Tracefs;
-use super::{Attr, LinuxSys};
-use crate::event::{Event, Portable, Selector, Term, TermValue, portable_names};
+use super::{Attr, Files, placement};
+use crate::event::{Event, GroupId, Portable, Selector};
+use crate::vocabulary::{self, Meaning};
 use crate::{Cause, Error, Reason};
 
 /// One event is not one counter: it has a leg on each core type, or on each instance of a device.
@@ -18,7 +21,7 @@ pub(super) struct Counter {
     pub(super) scale: Option<f64>,
     pub(super) unit: Option<String>,
     pub(super) is_level: bool,
-    pub(super) note: Option<&'static str>,
+    pub(super) note: Option<String>,
     pub(super) meaning: Option<Portable>,
     /// Some cores lack a leg, so a task's time on them looks like multiplexing.
     pub(super) is_partial: bool,
@@ -28,6 +31,9 @@ pub(super) struct Counter {
 pub(super) struct Leg {
     pub(super) lane: Lane,
     pub(super) attr: Attr,
+    /// Its name in sysfs or the vendor's table.
+    #[cfg_attr(not(feature = "catalog"), allow(dead_code))]
+    pub(super) native: Option<String>,
     /// Tried if `attr` is refused: Arm kernels before 6.6 cannot aim a generic event at a core type.
     pub(super) alternative: Option<Attr>,
     /// Whether a trial saw it move, so that a count of 0 can be believed.
@@ -43,6 +49,13 @@ pub(super) enum Lane {
 }
 
 impl Lane {
+    pub(super) fn of(pmu: &Arc<Pmu>) -> Self {
+        match pmu.kind {
+            PmuType::SOFTWARE | PmuType::TRACEPOINT => Self::Software,
+            _ => Self::Pmu(Arc::clone(pmu)),
+        }
+    }
+
     pub(super) fn pmu(&self) -> Option<&Pmu> {
         match self {
             Self::Pmu(pmu) => Some(pmu),
@@ -69,13 +82,13 @@ impl Lane {
 }
 
 impl Leg {
-    fn new(lane: Lane, attr: Attr) -> Self {
-        Self { is_proven: lane.pmu().is_none(), lane, attr, alternative: None }
+    pub(super) fn new(lane: Lane, attr: Attr) -> Self {
+        Self { is_proven: lane.pmu().is_none(), lane, attr, native: None, alternative: None }
     }
 }
 
 impl Counter {
-    fn new(legs: Vec<Leg>) -> Self {
+    pub(super) fn new(legs: Vec<Leg>) -> Self {
         let meaning = legs.first().and_then(|leg| leg.attr.meaning());
         Self { legs, scale: None, unit: None, is_level: false, note: None, meaning, is_partial: false }
     }
@@ -84,23 +97,89 @@ impl Counter {
 /// An event, and how perf would count it or why it cannot.
 pub(super) type Resolved = (Event, Result<Counter, Reason>);
 
+/// Why an event has no counter.
+pub(super) enum Miss {
+    Wrong(Error),
+    Unavailable(Reason),
+}
+
+impl From<Error> for Miss {
+    fn from(error: Error) -> Self {
+        Self::Wrong(error)
+    }
+}
+
+impl From<Reason> for Miss {
+    fn from(reason: Reason) -> Self {
+        Self::Unavailable(reason)
+    }
+}
+
+/// Resolves a whole request. As in perf, Intel's top-down events join a group with `slots`, which is
+/// added at the end if it was not asked for.
+pub(super) fn resolve_all(
+    machine: &Machine<'_, impl Files>,
+    events: &[Event],
+) -> Result<Vec<Resolved>, Error> {
+    let mut all = Vec::new();
+    for event in events {
+        all.extend(resolve(machine, event)?);
+    }
+    for position in 0..all.len() {
+        let (event, Ok(counter)) = &all[position] else { continue };
+        if !counter.legs.iter().any(|leg| placement::needs_slots(machine.sys, leg)) {
+            continue;
+        }
+        let (asked, modifiers) = (event.group, event.modifiers);
+        let group = asked.or(Some(GroupId::IMPLIED));
+        all[position].0.group = group;
+        match slots_in(&all, group).or_else(|| slots_in(&all, asked)) {
+            Some(leader) => all[leader].0.group = group,
+            None => {
+                let selector = Selector::Native("slots".to_owned());
+                all.extend(resolve(
+                    machine,
+                    &Event { label: "slots".to_owned(), selector, modifiers, group },
+                )?);
+            }
+        }
+    }
+    Ok(all)
+}
+
+/// The position of `slots` in a group, or among the events that are in none.
+pub(super) fn slots_in(all: &[Resolved], group: Option<GroupId>) -> Option<usize> {
+    let is_slots =
+        |counter: &Counter| counter.legs.iter().any(|leg| placement::is_slots(&leg.lane, &leg.attr));
+    all.iter().position(|(event, counter)| event.group == group && counter.as_ref().is_ok_and(is_slots))
+}
+
 /// Gives one result, except for a pattern of tracepoints.
-pub(super) fn resolve<S: LinuxSys>(machine: &Machine<'_, S>, event: &Event) -> Result<Vec<Resolved>, Error> {
-    let counter = match &event.selector {
-        Selector::Portable(portable) => portable_counter(machine, *portable),
+pub(super) fn resolve(machine: &Machine<'_, impl Files>, asked: &Event) -> Result<Vec<Resolved>, Error> {
+    let mut event = asked.clone();
+    let mut lookup = Lookup { machine, event: &mut event };
+    let counter = match &asked.selector {
+        Selector::Portable(portable) => portable_counter(machine, *portable).map_err(Miss::from),
         Selector::Cache(cache) => Ok(on_each_core(machine, Attr::cache(*cache))),
         Selector::Raw(config) => Ok(on_each_core(machine, Attr::new(PmuType::RAW, *config))),
         Selector::Breakpoint(point) => {
             Ok(Counter::new(vec![Leg::new(Lane::Breakpoint, Attr::breakpoint(*point))]))
         }
-        Selector::Pmu { pmu, terms } => by_terms(machine, event, pmu, terms)?,
-        Selector::Native(name) => Ok(by_name(machine, event, name)?),
-        Selector::Tracepoint { system, name } => return tracepoints(machine, event, system, name),
+        Selector::Pmu { pmu, terms } => lookup.by_terms(pmu, terms),
+        Selector::Native(name) => lookup.by_name(name, &[]),
+        Selector::Tracepoint { system, name } => match tracepoints(machine, asked, system, name) {
+            Ok(found) => return Ok(found),
+            Err(miss) => lookup.by_pair(system, name).unwrap_or(Err(miss)),
+        },
     };
-    Ok(vec![(event.clone(), counter)])
+    match counter {
+        Ok(counter) => Ok(vec![(event, Ok(counter))]),
+        Err(Miss::Unavailable(reason)) => Ok(vec![(event, Err(reason))]),
+        Err(Miss::Wrong(error)) => Err(error),
+    }
 }
 
-fn portable_counter(machine: &Machine<'_, impl LinuxSys>, event: Portable) -> Result<Counter, Reason> {
+fn portable_counter(machine: &Machine<'_, impl Files>, event: Portable) -> Result<Counter, Reason> {
     let absent = |text: &str| Reason::new(Cause::NotSupported, text);
     match (Attr::portable(event), event) {
         (Some(attr), _) if attr.kind == PmuType::SOFTWARE => {
@@ -116,14 +195,16 @@ fn portable_counter(machine: &Machine<'_, impl LinuxSys>, event: Portable) -> Re
     }
 }
 
-fn on_each_core(machine: &Machine<'_, impl LinuxSys>, attr: Attr) -> Counter {
-    let assumed = [Arc::new(Pmu::assumed_core())];
-    let cores = if machine.cores().is_empty() { &assumed } else { machine.cores() };
-    let legs = cores.iter().map(|pmu| core_leg(machine, pmu, attr)).collect();
-    Counter { note: real_event(machine, attr), ..Counter::new(legs) }
+pub(super) fn on_each_core(machine: &Machine<'_, impl Files>, attr: Attr) -> Counter {
+    on_cores(machine, &machine.cores_or_assumed(), attr)
 }
 
-pub(super) fn core_leg(machine: &Machine<'_, impl LinuxSys>, pmu: &Arc<Pmu>, attr: Attr) -> Leg {
+pub(super) fn on_cores(machine: &Machine<'_, impl Files>, cores: &[Arc<Pmu>], attr: Attr) -> Counter {
+    let legs: Vec<Leg> = cores.iter().map(|pmu| core_leg(machine, pmu, attr)).collect();
+    Counter { note: real_event(machine, &legs), ..Counter::new(legs) }
+}
+
+pub(super) fn core_leg(machine: &Machine<'_, impl Files>, pmu: &Arc<Pmu>, attr: Attr) -> Leg {
     let mut leg = Leg::new(Lane::Pmu(Arc::clone(pmu)), attr);
     if machine.is_hybrid() && attr.is_generic() {
         leg.attr.config[0] |= u64::from(pmu.kind.0) << PMU_TYPE_SHIFT;
@@ -135,138 +216,48 @@ pub(super) fn core_leg(machine: &Machine<'_, impl LinuxSys>, pmu: &Arc<Pmu>, att
 }
 
 /// The PMU's own encoding of a generic event, where sysfs names one.
-pub(super) fn sysfs_equivalent(sys: &impl LinuxSys, pmu: &Pmu, event: Portable) -> Option<Attr> {
-    // Arm's names, paired as in drivers/perf/arm_pmuv3.c.
-    let arm_name = match event {
-        Portable::Cycles => "cpu_cycles",
-        Portable::Instructions => "inst_retired",
-        Portable::CacheReferences => "l1d_cache",
-        Portable::CacheMisses => "l1d_cache_refill",
-        Portable::Branches => "br_retired",
-        Portable::BranchMisses => "br_mis_pred",
-        Portable::BusCycles => "bus_cycles",
-        Portable::FrontendStalls => "stall_frontend",
-        Portable::BackendStalls => "stall_backend",
-        _ => return None,
-    };
-    let encode = |name: &str| pmu.encode(sys, name, &[bare(name)]).ok();
-    encode(arm_name).or_else(|| encode(event.name())).map(|encoding| encoding.attr)
+pub(super) fn sysfs_equivalent(sys: &impl Files, pmu: &Pmu, event: Portable) -> Option<Attr> {
+    let definition = Definition::read(sys, pmu, pmu.find_event(sys, event.name())?).ok()?;
+    definition.encode(sys, pmu, event.name(), &[]).ok()
 }
 
-/// The generic cache events count a different cache on each vendor's CPUs.
-fn real_event(machine: &Machine<'_, impl LinuxSys>, attr: Attr) -> Option<&'static str> {
-    let is_miss = match attr.meaning()? {
-        Portable::CacheReferences => false,
-        Portable::CacheMisses => true,
-        _ => return None,
-    };
-    let (references, misses) = match (machine.cores().first()?.name.as_str(), machine.cpu_field("vendor_id"))
+/// What a generic event stands for on the cores of `leg`.
+pub(super) fn meaning_of(machine: &Machine<'_, impl Files>, leg: &Leg) -> Meaning {
+    match (leg.attr.generic(), leg.lane.pmu()) {
+        (Some(event), Some(pmu)) => vocabulary::on_linux(event, machine.model(Some(pmu)).as_ref(), &pmu.name),
+        _ => Meaning::Unknown,
+    }
+}
+
+/// What a generic event really counts, where its name would mislead. Core types may disagree.
+fn real_event(machine: &Machine<'_, impl Files>, legs: &[Leg]) -> Option<String> {
+    // These mean the same everywhere, and the usual run should not wait for /proc/cpuinfo.
+    if matches!(legs[0].attr.meaning(), Some(Portable::Cycles | Portable::Instructions | Portable::Branches))
     {
-        (_, Some("GenuineIntel")) => ("last-level cache references", "last-level cache misses"),
-        (_, Some("AuthenticAMD" | "HygonGenuine")) => ("L2 cache requests", "L2 cache misses"),
-        (pmu, _) if pmu.starts_with("armv") => ("L1 data cache accesses", "L1 data cache refills"),
-        _ => ("references to a cache of the vendor's choice", "misses in a cache of the vendor's choice"),
-    };
-    Some(if is_miss { misses } else { references })
+        return None;
+    }
+    let notes: Vec<_> = legs.iter().map(|leg| meaning_of(machine, leg).note()).collect();
+    if notes.iter().all(|note| *note == notes[0]) {
+        return notes[0].map(String::from);
+    }
+    let mut parts = Vec::new();
+    for (leg, note) in legs.iter().zip(notes) {
+        parts.extend(note.zip(leg.lane.pmu()).map(|(note, pmu)| format!("on {}, {note}", pmu.name)));
+    }
+    Some(parts.join("; "))
 }
 
-fn by_terms<S: LinuxSys>(
-    machine: &Machine<'_, S>,
-    event: &Event,
-    name: &str,
-    terms: &[Term],
-) -> Result<Result<Counter, Reason>, Error> {
-    let mut pmus = machine.pmus(|device| Pmu::is_called(device, name));
-    if pmus.is_empty() && name == "cpu" {
-        // The name that most machines give their core PMU stands for it on the others too.
-        if machine.has_no_pmu() {
-            return Ok(Err(diagnosis::no_pmu(machine)));
-        }
-        pmus = machine.cores().to_vec();
-    }
-    let Some(devices) = machine.devices() else {
-        let hidden = Reason::new(Cause::NotSupported, "sysfs, which describes the PMUs, is not readable");
-        return Ok(Err(hidden.with_remedy("sudo mount -t sysfs sysfs /sys")));
-    };
-    if pmus.is_empty() {
-        return Err(Error::unknown("PMU", name, devices));
-    }
-    match generic_named_by(terms) {
-        Some(attr) if pmus[0].is_core() => {
-            let legs = pmus.iter().map(|pmu| core_leg(machine, pmu, attr)).collect();
-            Ok(Ok(Counter { note: real_event(machine, attr), ..Counter::new(legs) }))
-        }
-        _ => encode_on(machine.sys, &pmus, event, terms).map(Ok),
-    }
-}
-
-/// The generic event in `cpu_atom/cycles/`.
-fn generic_named_by(terms: &[Term]) -> Option<Attr> {
-    let [Term { name, value: TermValue::Bare }] = terms else { return None };
-    let hardware = Portable::from_name(name).and_then(Attr::portable).filter(Attr::is_generic);
-    hardware.or_else(|| crate::event::CacheEvent::from_name(name).map(Attr::cache))
-}
-
-fn by_name<S: LinuxSys>(machine: &Machine<'_, S>, event: &Event, name: &str) -> Result<Counter, Error> {
-    let all = machine.pmus(|_| true);
-    let mut owners: Vec<_> =
-        all.iter().filter(|pmu| pmu.find_event(machine.sys, name).is_some()).cloned().collect();
-    // Devices reuse the cores' event names, and a sum across both would mean nothing.
-    if owners.iter().any(|pmu| pmu.is_core()) {
-        owners.retain(|pmu| pmu.is_core());
-    }
-    let Some(first) = owners.first() else {
-        let own_names = all.iter().flat_map(|pmu| pmu.event_names(machine.sys));
-        return Err(Error::unknown("event", name, portable_names().chain(own_names)));
-    };
-    if let Some(other) =
-        owners.iter().find(|pmu| !pmu.is_core() && Pmu::family(&pmu.name) != Pmu::family(&first.name))
-    {
-        let (first, other) = (Pmu::family(&first.name), Pmu::family(&other.name));
-        let problem = format!("several PMUs have it; choose one, as in {first}/{name}/ or {other}/{name}/");
-        return Err(Error::Encoding { event: event.label.clone(), problem });
-    }
-    encode_on(machine.sys, &owners, event, &[bare(name)])
-}
-
-fn encode_on(
-    sys: &impl LinuxSys,
-    pmus: &[Arc<Pmu>],
-    event: &Event,
-    terms: &[Term],
-) -> Result<Counter, Error> {
-    let mut counter = Counter::new(Vec::new());
-    for pmu in pmus {
-        let Encoding { attr, scale, unit, is_level } = pmu.encode(sys, &event.label, terms)?;
-        let lane = match pmu.kind {
-            PmuType::SOFTWARE | PmuType::TRACEPOINT => Lane::Software,
-            _ => Lane::Pmu(Arc::clone(pmu)),
-        };
-        counter.legs.push(Leg::new(lane, attr));
-        counter = Counter { scale, unit, is_level, meaning: attr.meaning(), ..counter };
-    }
-    Ok(counter)
-}
-
-fn tracepoints<S: LinuxSys>(
-    machine: &Machine<'_, S>,
+fn tracepoints(
+    machine: &Machine<'_, impl Files>,
     event: &Event,
     system: &str,
     name: &str,
-) -> Result<Vec<Resolved>, Error> {
-    let found = match Tracefs::open(machine) {
-        Ok(tracefs) => tracefs.find(system, name)?,
-        Err(reason) => return Ok(vec![(event.clone(), Err(reason))]),
-    };
+) -> Result<Vec<Resolved>, Miss> {
     let pattern = format!("{system}:{name}");
-    let resolved = found.into_iter().map(|tracepoint| {
+    let resolved = Tracefs::open(machine)?.find(system, name)?.into_iter().map(|tracepoint| {
         let label = event.label.replacen(&pattern, &tracepoint.name, 1);
         let leg = |id| Leg::new(Lane::Software, Attr::new(PmuType::TRACEPOINT, id));
         (Event { label, ..event.clone() }, tracepoint.id.map(|id| Counter::new(vec![leg(id)])))
     });
     Ok(resolved.collect())
-}
-
-fn bare(name: &str) -> Term {
-    Term { name: name.to_owned(), value: TermValue::Bare }
 }

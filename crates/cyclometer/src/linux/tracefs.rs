@@ -1,7 +1,8 @@
 //! Tracepoint ids. They change between kernels, so they are looked up by name each time.
 
 use super::machine::Machine;
-use super::{Errno, LinuxSys};
+use super::{Errno, Files};
+use crate::event::matches;
 use crate::order;
 use crate::{Cause, Error, Reason};
 
@@ -23,14 +24,14 @@ pub(super) struct Tracepoint {
 }
 
 /// Where tracefs is mounted. Old systems reach it only through debugfs.
-pub(super) fn root(machine: &Machine<'_, impl LinuxSys>) -> Option<String> {
+pub(super) fn root(machine: &Machine<'_, impl Files>) -> Option<String> {
     let mounted = |filesystem| machine.mounts().iter().filter(move |mount| mount.filesystem == filesystem);
     let direct =
         mounted("tracefs").min_by_key(|mount| mount.path != USUAL_ROOT).map(|mount| mount.path.clone());
     direct.or_else(|| Some(format!("{}/tracing", mounted("debugfs").next()?.path)))
 }
 
-impl<'a, S: LinuxSys> Tracefs<'a, S> {
+impl<'a, S: Files> Tracefs<'a, S> {
     pub(super) fn open(machine: &Machine<'a, S>) -> Result<Self, Reason> {
         let Some(root) = root(machine) else {
             let has_tracepoints =
@@ -43,7 +44,7 @@ impl<'a, S: LinuxSys> Tracefs<'a, S> {
                     .with_remedy("boot a kernel with CONFIG_EVENT_TRACING=y")
             });
         };
-        match machine.sys.list_directory(&format!("{root}/events")) {
+        match machine.sys.entries(&format!("{root}/events")) {
             Ok(systems) => Ok(Self { sys: machine.sys, root, systems }),
             Err(errno) => Err(unreadable(&root, errno)),
         }
@@ -51,7 +52,7 @@ impl<'a, S: LinuxSys> Tracefs<'a, S> {
 
     /// The ids can be closed to a user who may list the directories.
     pub(super) fn check_ids(&self) -> Result<(), Reason> {
-        let id = self.sys.read_file(&format!("{}/events/{COMMON_EVENT}/id", self.root));
+        let id = self.sys.contents(&format!("{}/events/{COMMON_EVENT}/id", self.root));
         id.map(drop).map_err(|errno| unreadable(&self.root, errno))
     }
 
@@ -60,7 +61,7 @@ impl<'a, S: LinuxSys> Tracefs<'a, S> {
         let mut found = Vec::new();
         for system in self.systems.iter().filter(|system| matches(system_pattern, system)) {
             for name in self.names(system).iter().filter(|name| matches(name_pattern, name)) {
-                let id = match self.sys.read_file(&format!("{}/events/{system}/{name}/id", self.root)) {
+                let id = match self.sys.contents(&format!("{}/events/{system}/{name}/id", self.root)) {
                     Ok(id) => id.trim().parse().map_err(|_| Errno::EINVAL),
                     Err(errno) if errno.is_denial() || errno.is_descriptor_limit() => Err(errno),
                     // Control files lie among the events, and some events have no id.
@@ -81,8 +82,7 @@ impl<'a, S: LinuxSys> Tracefs<'a, S> {
     }
 
     fn names(&self, system: &str) -> Vec<String> {
-        let mut names =
-            self.sys.list_directory(&format!("{}/events/{system}", self.root)).unwrap_or_default();
+        let mut names = self.sys.entries(&format!("{}/events/{system}", self.root)).unwrap_or_default();
         names.retain(|name| name != "enable" && name != "filter");
         names
     }
@@ -96,41 +96,4 @@ fn unreadable(root: &str, errno: Errno) -> Reason {
         if root == USUAL_ROOT { "" } else { "sudo mount -t tracefs nodev /sys/kernel/tracing; " };
     Reason::new(Cause::NotPermitted, format!("the permissions of tracefs at {root} shut this user out"))
         .with_remedy(format!("{mount_first}sudo mount -o remount,mode=750,gid=$(id -g) {USUAL_ROOT}"))
-}
-
-/// Shell-style matching of `*` and `?`, in time proportional to the product of the lengths.
-fn matches(pattern: &str, name: &str) -> bool {
-    let (pattern, name) = (pattern.as_bytes(), name.as_bytes());
-    let (mut in_pattern, mut in_name) = (0, 0);
-    let mut last_star = None;
-    while in_name < name.len() {
-        match (pattern.get(in_pattern), last_star) {
-            (Some(b'*'), _) => {
-                in_pattern += 1;
-                last_star = Some((in_pattern, in_name));
-            }
-            (Some(&letter), _) if letter == b'?' || letter == name[in_name] => {
-                (in_pattern, in_name) = (in_pattern + 1, in_name + 1);
-            }
-            (_, Some((after_star, swallowed))) => {
-                (in_pattern, in_name) = (after_star, swallowed + 1);
-                last_star = Some((in_pattern, in_name));
-            }
-            (_, None) => return false,
-        }
-    }
-    pattern[in_pattern..].iter().all(|letter| *letter == b'*')
-}
-
-#[cfg(test)]
-mod tests {
-    use super::matches;
-
-    #[test]
-    fn patterns_match_whole_names() {
-        assert!(matches("sys_enter_*", "sys_enter_read"));
-        assert!(matches("*_re?d*", "sys_enter_ready_read"));
-        assert!(!matches("sys_enter_read", "sys_enter_readv"));
-        assert!(!matches("*_write", "sys_enter_writev"));
-    }
 }

@@ -3,14 +3,14 @@
 //! That a group opens proves little: x86 and Arm check it against an empty PMU, and RISC-V does not
 //! check at all. The trial group is pinned, so the kernel either schedules it at once or fails it.
 
-use super::attr::PmuType;
 use super::group::HEADER_WORDS;
 use super::machine::Machine;
 use super::negotiation::trial_site;
 use super::pmu::Reach;
 use super::resolve::Lane;
 use super::{Attr, Effort, Errno, LinuxSys};
-use crate::event::{Cache, CacheEvent, CacheOperation, Portable};
+use crate::event::{Cache, CacheOperation, Portable};
+use crate::vocabulary::Generic;
 use crate::{CpuSet, Modes};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,11 +52,8 @@ pub(super) fn run<S: LinuxSys>(
 /// Whether a trial is sure to cause the event. It runs no guest, and cannot force a prefetch or an
 /// access to another node.
 pub(super) fn causes(attr: &Attr, meaning: Option<Portable>) -> bool {
-    let is_sure =
-        |event: CacheEvent| event.cache != Cache::Node && event.operation != CacheOperation::Prefetch;
-    let is_sure_cache_event = attr.kind == PmuType::CACHE
-        && CacheEvent::all()
-            .any(|event| is_sure(event) && Attr::cache(event).config[0] as u32 == attr.config[0] as u32);
+    let is_sure_cache_event = matches!(attr.generic(), Some(Generic::Cache(event))
+        if event.cache != Cache::Node && event.operation != CacheOperation::Prefetch);
     (meaning.is_some() || is_sure_cache_event) && !attr.exclude.host && attr.modes() != Modes::Hypervisor
 }
 

@@ -70,6 +70,8 @@ pub struct Request {
     pub switches: bool,
     /// The size of each CPU's buffer in the kernel. Absent to suit the rate and the stacks.
     pub buffer_bytes: Option<u64>,
+    /// Where vendors' event names are looked up.
+    pub tables: crate::table::Tables,
 }
 
 impl Request {

@@ -255,12 +255,7 @@ impl<'a> Parser<'a> {
 
     fn number(&mut self, problem: &str) -> Result<u64, Error> {
         let start = self.offset;
-        let word = self.word();
-        let parsed = match word.strip_prefix("0x").or(word.strip_prefix("0X")) {
-            Some(digits) => u64::from_str_radix(digits, 16),
-            None => word.parse(),
-        };
-        parsed.map_err(|_| self.error_at(start, problem))
+        number(self.word()).ok_or_else(|| self.error_at(start, problem))
     }
 
     fn rest(&self) -> &'a str {
@@ -304,6 +299,14 @@ impl<'a> Parser<'a> {
 
 fn is_word_character(letter: char) -> bool {
     letter.is_alphanumeric() || "_-.*?".contains(letter)
+}
+
+/// A decimal or hexadecimal number.
+pub(crate) fn number(word: &str) -> Option<u64> {
+    match word.strip_prefix("0x").or(word.strip_prefix("0X")) {
+        Some(digits) => u64::from_str_radix(digits, 16).ok(),
+        None => word.parse().ok(),
+    }
 }
 
 /// The number in `r1a8`.

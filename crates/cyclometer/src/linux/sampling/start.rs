@@ -35,7 +35,7 @@ pub(in crate::linux) fn start<S: SamplingSys>(
     request: &Request,
     subject: Subject,
 ) -> Result<Capture<S>, Failure> {
-    let machine = Machine::new(sys);
+    let machine = Machine::with_tables(sys, &request.tables);
     let target = match &subject {
         Subject::Command(_) => Target::Command,
         Subject::Process(process) => Target::Process(*process),

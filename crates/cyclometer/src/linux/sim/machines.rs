@@ -12,7 +12,10 @@ impl Sim {
         Self::new(State::empty()).with(|state| {
             state.set_online("0-3");
             state.set_paranoid(0);
-            state.write(CPUINFO, "vendor_id\t: GenuineIntel\nflags\t\t: fpu hypervisor");
+            state.write(
+                CPUINFO,
+                "vendor_id\t: GenuineIntel\ncpu family\t: 6\nmodel\t\t: 1\nflags\t\t: fpu hypervisor",
+            );
             state.write(OWN_IO, "rchar: 0");
             for (name, kind) in [("software", "1"), ("tracepoint", "2"), ("breakpoint", "5")] {
                 state.write_pmu_file(name, "type", kind);

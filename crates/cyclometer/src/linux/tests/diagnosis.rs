@@ -164,7 +164,7 @@ fn cache_misses_name_the_real_cache() {
     let note = |sim: Sim| count(&sim, "cache-misses", 1)[0].note().unwrap().to_owned();
     assert_eq!(note(Sim::x86()), "last-level cache misses");
     assert_eq!(
-        note(Sim::x86().with(|state| state.write(CPUINFO, "vendor_id\t: AuthenticAMD"))),
+        note(Sim::x86().with(|state| state.write(CPUINFO, "cpu family\t: 25\nmodel\t: 1\nvendor_id\t: AuthenticAMD"))),
         "L2 cache misses"
     );
     let arm = Sim::with_pmus([crate::linux::sim::SimPmu::core("armv8_pmuv3", 8, Some("0-3"), 6)]);

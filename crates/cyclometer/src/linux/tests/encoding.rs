@@ -38,7 +38,7 @@ fn what_cannot_be_encoded_is_named() {
         ("cycels", "unknown event \"cycels\"; nearest: cycles"),
         ("mem-lods", "unknown event \"mem-lods\"; nearest: mem-loads"),
         ("cpo/event=1/", "unknown PMU \"cpo\"; nearest: cpu"),
-        ("cpu/umsk=1/", "unknown term or event \"umsk\"; nearest: umask"),
+        ("cpu/umsk=1/", "unknown term \"umsk\"; nearest: umask"),
         ("cpu/event=0x100/", "0x100 is too wide for event, which has 8 bits"),
         ("cpu/needy/", "umask needs a number"),
         ("cpu/needy,mem-loads/", "mem-loads is a second event name"),

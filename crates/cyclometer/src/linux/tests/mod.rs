@@ -7,6 +7,7 @@ mod direct_reads;
 mod dumps;
 mod encoding;
 mod failures;
+mod naming;
 mod passes;
 #[cfg(feature = "sampling")]
 mod sampling;
