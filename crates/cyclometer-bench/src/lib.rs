@@ -47,6 +47,7 @@ mod suite;
 #[allow(unsafe_code)]
 mod sys;
 mod timing;
+#[doc(hidden)]
 mod worker;
 mod workload;
 
@@ -61,9 +62,13 @@ pub use workload::{PageCache, Workload};
 #[doc(hidden)]
 pub mod engine {
     pub use crate::compare::{Baselines, Contest, Match};
+    pub use crate::instructions::{Step, step_through, under_callgrind};
     pub use crate::options::{Options, UsageError, parse_duration};
     pub use crate::sample::Sample;
     pub use crate::session::Session;
     pub use crate::timing::Pace;
+    pub use crate::worker::{
+        Address, Errand, Observer, Printing, Ready, Reply, Request, Times, Work, Worker,
+    };
     pub use crate::worker::{Program, WORKER_FLAG};
 }

@@ -122,7 +122,10 @@ impl Sample {
     #[inline(never)]
     pub fn open(&mut self) {
         match &mut self.meter {
-            Meter::Clock => self.opened = Instant::now(),
+            Meter::Clock => {
+                sys::show_span(true);
+                self.opened = Instant::now();
+            }
             Meter::Counters(counters, _) => counters.start(),
             Meter::Allocator => allocator::set_counting(true),
             Meter::Callgrind => sys::callgrind::zero(),
@@ -136,6 +139,7 @@ impl Sample {
         match &mut self.meter {
             Meter::Clock => {
                 let now = Instant::now();
+                sys::show_span(false);
                 self.outcome.measured += now - self.opened;
                 self.outcome.wall = now - self.began;
             }

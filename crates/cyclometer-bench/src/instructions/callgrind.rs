@@ -9,7 +9,7 @@ use std::process::Command;
 use cyclometer::{Cause, Reason};
 
 use crate::sys::callgrind::{DUMP_TAG, IS_BUILT};
-use crate::worker::{Heard, Worker};
+use crate::worker::{Heard, Program, Worker};
 
 pub(super) const INSTALL: &str = "install valgrind (apt install valgrind)";
 
@@ -25,6 +25,23 @@ pub(super) fn find() -> Result<PathBuf, Reason> {
 }
 
 pub(super) fn start(valgrind: &Path) -> Result<Worker, Reason> {
+    launch(valgrind, &Program::own(), &[], Box::new(|_| ()))
+}
+
+/// Takes each line of each span's dump, up to its `totals:`.
+type Reader = Box<dyn FnMut(&str) + Send>;
+
+/// A worker under callgrind, which gets these further options.
+pub fn under_callgrind(program: &Program, options: &[&str], reader: Reader) -> Result<Worker, Reason> {
+    launch(&find()?, program, options, reader)
+}
+
+fn launch(
+    valgrind: &Path,
+    program: &Program,
+    options: &[&str],
+    mut reader: Reader,
+) -> Result<Worker, Reason> {
     let mut command = Command::new(valgrind);
     command.args([
         "--tool=callgrind",
@@ -39,8 +56,15 @@ pub(super) fn start(valgrind: &Path) -> Result<Worker, Reason> {
         "--combine-dumps=yes",
         "--callgrind-out-file=/dev/stderr",
     ]);
+    command.args(options);
     let mut dumps = Dumps::Outside;
-    Worker::wrapped(command, Box::new(move |line| dumps.hear(line)))
+    let listener = move |line: &str| {
+        if dumps == Dumps::InSpan {
+            reader(line);
+        }
+        dumps.hear(line)
+    };
+    Worker::wrapped(command, program, Box::new(listener))
 }
 
 /// Where a line stands among callgrind's dumps.

@@ -10,6 +10,9 @@ mod remote;
 mod slope;
 mod tracing;
 
+pub use self::callgrind::under_callgrind;
+pub use self::tracing::{Step, step_through};
+
 use std::path::PathBuf;
 
 use cyclometer::{Amount, Cause, Reading, Reason, Scope, Unit, Value};

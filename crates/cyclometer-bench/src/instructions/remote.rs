@@ -82,7 +82,7 @@ impl<'a> Remote<'a> {
             worker.run(Observer::Clock, Work::Body(2), deadline)?;
         }
         let mut source = |work| {
-            let mut traced = |stride| tracing::run(worker, &ready, stride, work, deadline);
+            let mut traced = |stride| tracing::run(worker, &ready, stride, work, deadline, &mut |_| ());
             let (spans, counts) = match method {
                 Method::Step => traced(Stride::Instruction { limit: options.step_limit() })?,
                 Method::SystemCalls => traced(Stride::SystemCallEdge)?,

@@ -8,7 +8,7 @@ use std::time::Instant;
 use cyclometer::{Amount, Cause, Reason, Unit};
 
 use super::decode;
-use crate::sys::{Mark, Pace, Stop, Tracee};
+use crate::sys::{self, Mark, Pace, Stop, Tracee};
 use crate::worker::{Observer, Ready, Work, Worker};
 
 /// Room for the marks and the loop, beyond a body's own instructions.
@@ -23,6 +23,33 @@ pub(super) enum Stride {
     SystemCallEdge,
 }
 
+/// An instruction that a stepped thread is about to run.
+#[derive(Clone, Copy, Debug)]
+pub struct Step {
+    /// Where it lies.
+    pub address: u64,
+    /// The stack pointer before it.
+    pub stack_pointer: u64,
+    /// Its first bytes.
+    pub code: [u8; 8],
+}
+
+type Witness<'a> = &'a mut (dyn FnMut(Step) + Send);
+
+/// Shows `witness` every instruction that is counted. Gives the number of spans, and the count of every
+/// span that was opened.
+pub fn step_through(
+    worker: &mut Worker,
+    ready: &Ready,
+    work: Work,
+    limit: u64,
+    deadline: Instant,
+    witness: Witness<'_>,
+) -> Result<(u64, Vec<u64>), Reason> {
+    sys::stepping_support()?;
+    run(worker, ready, Stride::Instruction { limit }, work, deadline, witness)
+}
+
 /// Runs `work` in the worker, and gives its number of spans and the count of every span it opened.
 pub(super) fn run(
     worker: &mut Worker,
@@ -30,6 +57,7 @@ pub(super) fn run(
     stride: Stride,
     work: Work,
     deadline: Instant,
+    witness: Witness<'_>,
 ) -> Result<(u64, Vec<u64>), Reason> {
     let (Work::Body(iterations) | Work::Empty(iterations)) = work;
     // A thread of its own traces, which leaves this one free to enforce the deadline.
@@ -39,7 +67,7 @@ pub(super) fn run(
             let tracee = Tracee::attach(ready.thread, ready.marks);
             attached.get_or_init(|| tracee.is_ok());
             attempt.wait();
-            Walk { tracee: tracee?, stride, iterations, spans: Vec::new(), refusal: None }.follow()
+            Walk { tracee: tracee?, stride, iterations, spans: Vec::new(), refusal: None }.follow(witness)
         });
         attempt.wait();
         let ran =
@@ -59,13 +87,13 @@ struct Walk {
 }
 
 impl Walk {
-    fn follow(mut self) -> Result<Vec<u64>, Reason> {
+    fn follow(mut self, witness: Witness<'_>) -> Result<Vec<u64>, Reason> {
         let lost = |error| Reason::new(Cause::Failed, format!("tracing the worker failed: {error}"));
-        self.walk().map_err(lost)?;
+        self.walk(witness).map_err(lost)?;
         self.refusal.map_or(Ok(self.spans), Err)
     }
 
-    fn walk(&mut self) -> io::Result<()> {
+    fn walk(&mut self, witness: Witness<'_>) -> io::Result<()> {
         let (mut count, mut total, mut is_open, mut address) = (0, 0, false, 0);
         let mut is_at_system_call = false;
         loop {
@@ -79,13 +107,19 @@ impl Walk {
                 Stop::Mark(Mark::Done) => return self.tracee.detach(),
                 Stop::SystemCall => count += 1,
                 Stop::Trap if is_open && self.refusal.is_none() => {
-                    let previous = std::mem::replace(&mut address, self.tracee.next_address()?);
+                    let (next, stack_pointer) = self.tracee.position()?;
+                    let previous = std::mem::replace(&mut address, next);
                     let code = self.tracee.code_at(address);
                     is_at_system_call = decode::is_system_call(&code);
                     skip_to = end_of_repetition(previous, address, &code);
                     if skip_to.is_none() {
                         (count, total) = (count + 1, total + 1);
                         self.refusal = self.objection(&code, total);
+                        witness(Step {
+                            address,
+                            stack_pointer,
+                            code: code.first_chunk().copied().unwrap_or_default(),
+                        });
                     }
                 }
                 Stop::Signal(number) => signal = number,

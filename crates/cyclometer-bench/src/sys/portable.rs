@@ -42,6 +42,8 @@ pub(crate) fn mark_address() -> u64 {
 
 pub(crate) fn mark(_: Mark) {}
 
+pub(crate) fn show_span(_is_open: bool) {}
+
 pub(crate) fn open_kernel_file(_: &str) -> Result<File, Reason> {
     Err(only_on_linux("run-queue waits and pressure stalls are read"))
 }
@@ -81,7 +83,7 @@ impl Tracee {
         match *self {}
     }
 
-    pub(crate) fn next_address(&self) -> io::Result<u64> {
+    pub(crate) fn position(&self) -> io::Result<(u64, u64)> {
         match *self {}
     }
 

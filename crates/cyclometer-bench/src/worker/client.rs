@@ -18,7 +18,7 @@ const TIME_TO_FINISH: Duration = Duration::from_secs(10);
 const TIME_BETWEEN_LOOKS: Duration = Duration::from_millis(100);
 const LONGEST_LINE: u64 = 1 << 20;
 
-pub(crate) struct Worker {
+pub struct Worker {
     child: Child,
     group: Option<Group>,
     inbox: Arc<(Mutex<Inbox>, Condvar)>,
@@ -49,27 +49,27 @@ pub(crate) enum Heard {
 
 /// What becomes of a worker's standard output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Printing {
+pub enum Printing {
     Discarded,
     /// It joins the standard error, so that [`Ran::has_printed`] covers both.
     Noticed,
 }
 
-pub(crate) struct Ran {
-    pub(crate) times: Times,
+pub struct Ran {
+    pub times: Times,
     /// What the listener heard.
     pub(crate) numbers: Vec<u64>,
     pub(crate) has_printed: bool,
 }
 
 impl Worker {
-    pub(crate) fn start(program: &Program, errand: Errand, printing: Printing) -> Result<Self, Reason> {
+    pub fn start(program: &Program, errand: Errand, printing: Printing) -> Result<Self, Reason> {
         Self::spawn(program.command(None, errand), printing, Box::new(|_| Heard::Words))
     }
 
-    /// Runs this executable again, as the last arguments of `wrapper`.
-    pub(crate) fn wrapped(wrapper: Command, listener: Listener) -> Result<Self, Reason> {
-        Self::spawn(Program::own().command(Some(wrapper), Errand::SERVE), Printing::Discarded, listener)
+    /// Runs `program` as the last arguments of `wrapper`.
+    pub(crate) fn wrapped(wrapper: Command, program: &Program, listener: Listener) -> Result<Self, Reason> {
+        Self::spawn(program.command(Some(wrapper), Errand::SERVE), Printing::Discarded, listener)
     }
 
     fn spawn(mut command: Command, printing: Printing, listener: Listener) -> Result<Self, Reason> {
@@ -86,13 +86,17 @@ impl Worker {
         spawn().map_err(|error| Reason::new(Cause::Failed, format!("cannot start a worker: {error}")))
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     /// Whether it has ended or was killed, so that only a new worker can go on.
     pub(crate) fn is_lost(&self) -> bool {
         self.is_lost
     }
 
     /// From now on it is suspended between requests, with all its threads.
-    pub(crate) fn hold(&mut self) {
+    pub fn hold(&mut self) {
         self.is_held = true;
         self.set_suspended(true);
     }
@@ -103,14 +107,14 @@ impl Worker {
         }
     }
 
-    pub(crate) fn select(&mut self, address: Address, deadline: Instant) -> Result<Ready, Reason> {
+    pub fn select(&mut self, address: Address, deadline: Instant) -> Result<Ready, Reason> {
         match self.ask(&Request::Select(address), deadline)? {
             (Reply::Ready(ready), _) => Ok(ready),
             _ => Err(self.out_of_turn()),
         }
     }
 
-    pub(crate) fn run(&mut self, observer: Observer, work: Work, deadline: Instant) -> Result<Ran, Reason> {
+    pub fn run(&mut self, observer: Observer, work: Work, deadline: Instant) -> Result<Ran, Reason> {
         match self.ask(&Request::Run(observer, work), deadline)? {
             (Reply::Ran(times), Inbox { numbers, has_printed, .. }) => {
                 Ok(Ran { times, numbers, has_printed })
@@ -119,7 +123,7 @@ impl Worker {
         }
     }
 
-    pub(crate) fn number(&mut self, request: &Request, deadline: Instant) -> Result<u64, Reason> {
+    pub fn number(&mut self, request: &Request, deadline: Instant) -> Result<u64, Reason> {
         match self.ask(request, deadline)? {
             (Reply::Number(number), _) => Ok(number),
             _ => Err(self.out_of_turn()),
@@ -127,7 +131,7 @@ impl Worker {
     }
 
     /// Gives it all its input, and collects what it says until it ends.
-    pub(crate) fn finish(mut self, orders: &[Request], deadline: Instant) -> Result<Vec<Reply>, Reason> {
+    pub fn finish(mut self, orders: &[Request], deadline: Instant) -> Result<Vec<Reply>, Reason> {
         orders.iter().for_each(|order| self.tell(order));
         drop(self.child.stdin.take());
         let (mut replies, mut last_words) = (Vec::new(), String::new());

@@ -13,10 +13,11 @@ mod program;
 mod protocol;
 mod server;
 
-pub(crate) use self::client::{Heard, Printing, Ran, Worker};
-pub use self::program::Program;
-pub(crate) use self::program::{ERRAND_VARIABLE, Errand};
-pub(crate) use self::protocol::{Address, Observer, Ready, Reply, Request, Times, Work};
+pub(crate) use self::client::{Heard, Ran};
+pub use self::client::{Printing, Worker};
+pub(crate) use self::program::ERRAND_VARIABLE;
+pub use self::program::{Errand, Program};
+pub use self::protocol::{Address, Observer, Ready, Reply, Request, Times, Work};
 pub(crate) use self::server::{begin, offer, orders, send};
 
 /// The argument that makes a bench executable a worker. Its presence in a file also marks one.

@@ -23,7 +23,7 @@ pub struct Program {
 
 /// It travels in the environment, which no argument parser of a bench executable can reject.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Errand {
+pub enum Errand {
     /// Run cases on request, with the heap moved on by this many bytes.
     Serve { heap_shift: usize },
     /// Name the cases that the filters select.
@@ -33,7 +33,7 @@ pub(crate) enum Errand {
 }
 
 impl Errand {
-    pub(crate) const SERVE: Self = Self::Serve { heap_shift: 0 };
+    pub const SERVE: Self = Self::Serve { heap_shift: 0 };
 
     pub(crate) fn named(text: &str) -> Self {
         match text {

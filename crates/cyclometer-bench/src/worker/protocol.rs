@@ -6,14 +6,14 @@ pub(super) const REPLY_MARK: &str = "\x1ecyclometer ";
 
 /// What to run, and how many iterations of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Work {
+pub enum Work {
     Body(u64),
     /// The loop with nothing in it, for calibration.
     Empty(u64),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Observer {
+pub enum Observer {
     Clock,
     /// The clock, after a shorter run that wins the caches back from the other side of a comparison.
     WarmClock,
@@ -31,13 +31,13 @@ const OBSERVERS: [(Observer, &str); 4] = [
 
 /// Names are unique only within a session, and one `main` may have several.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Address {
-    pub(crate) session: u32,
-    pub(crate) name: String,
+pub struct Address {
+    pub session: u32,
+    pub name: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Request {
+pub enum Request {
     /// Leaves the present case, and sets up another.
     Select(Address),
     Run(Observer, Work),
@@ -50,7 +50,7 @@ pub(crate) enum Request {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Reply {
+pub enum Reply {
     Ready(Ready),
     Ran(Times),
     /// 1 or 0 for whether a pin took hold, or the nanoseconds of company.
@@ -67,26 +67,26 @@ pub(crate) enum Reply {
 
 /// A case that is set up and waiting.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Ready {
-    pub(crate) thread: u64,
-    /// Where a tracer finds its marks.
-    pub(crate) marks: u64,
-    pub(crate) threads: u64,
-    pub(crate) pinned_iterations: Option<u64>,
-    pub(crate) definition: String,
+pub struct Ready {
+    pub thread: u64,
+    /// Where a tracer finds its marks. While the clock observes, the word there is 0 only outside spans.
+    pub marks: u64,
+    pub threads: u64,
+    pub pinned_iterations: Option<u64>,
+    pub definition: String,
 }
 
 /// The times are 0 unless a clock observed the run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Times {
+pub struct Times {
     /// Within spans.
-    pub(crate) nanoseconds: u64,
+    pub nanoseconds: u64,
     /// With the making of inputs.
-    pub(crate) wall_nanoseconds: u64,
+    pub wall_nanoseconds: u64,
     /// With all that the routine does around its loop, which in a criterion benchmark is the setup.
-    pub(crate) call_nanoseconds: u64,
-    pub(crate) spans: u64,
-    pub(crate) is_self_timed: bool,
+    pub call_nanoseconds: u64,
+    pub spans: u64,
+    pub is_self_timed: bool,
 }
 
 /// Puts any text on one line, free of the mark.

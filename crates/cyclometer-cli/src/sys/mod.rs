@@ -10,6 +10,8 @@ mod orphans;
 mod own_peak;
 #[cfg_attr(not(target_os = "linux"), path = "no_scheduler.rs")]
 mod scheduler;
+#[cfg_attr(not(target_os = "linux"), path = "no_stopping.rs")]
+mod stopping;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]
@@ -22,6 +24,7 @@ pub(crate) use orphans::Orphans;
 #[cfg(target_os = "linux")]
 pub(crate) use own_peak::own_peak;
 pub(crate) use scheduler::{SchedulerWatch, confine, current_cpu};
+pub(crate) use stopping::{CAN_STOP, FUTEX, Stopped, wake_promptly};
 #[cfg(unix)]
 pub(crate) use unix::*;
 #[cfg(windows)]
@@ -33,6 +36,14 @@ pub(crate) struct MainThread {
     pub(crate) ran: std::time::Duration,
     /// Ready to run, while something else had the CPU.
     pub(crate) waited: std::time::Duration,
+}
+
+impl MainThread {
+    /// The fields are in the kernel's Documentation/scheduler/sched-stats.rst.
+    pub(crate) fn from_schedstat(text: &str) -> Option<Self> {
+        let mut fields = text.split(' ').map(|field| field.parse().ok().map(std::time::Duration::from_nanos));
+        Some(Self { ran: fields.next()??, waited: fields.next()?? })
+    }
 }
 
 /// Only Linux counts what a process held before its `exec`, so elsewhere nothing is run.

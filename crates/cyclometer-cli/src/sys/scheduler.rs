@@ -47,11 +47,8 @@ impl SchedulerWatch {
     }
 }
 
-/// The fields are in the kernel's Documentation/scheduler/sched-stats.rst.
 fn read(file: &str) -> Option<MainThread> {
-    let text = fs::read_to_string(file).ok()?;
-    let mut fields = text.split(' ').map(|field| field.parse().ok().map(Duration::from_nanos));
-    Some(MainThread { ran: fields.next()??, waited: fields.next()?? })
+    MainThread::from_schedstat(&fs::read_to_string(file).ok()?)
 }
 
 /// The CPU that the scheduler has just found for the caller, and so likely the least busy one.

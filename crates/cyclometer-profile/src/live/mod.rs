@@ -10,10 +10,12 @@
 mod build_ids;
 mod decode;
 mod kernel;
+mod layout;
 mod recorder;
 mod region;
 mod saver;
 
+pub use layout::{linked_mappings, running_mappings};
 pub use recorder::{Output, Recorder};
 pub use region::{Profiler, Recording, SamplingError};
 pub use saver::Saver;

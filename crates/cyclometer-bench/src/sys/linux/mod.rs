@@ -17,7 +17,8 @@ use super::Mark;
 
 pub(crate) const CAN_TRACE: bool = true;
 
-/// The mark for which this process has stopped itself; 0 for a stop that something else caused.
+/// The mark for which this process has stopped itself; 0 for a stop that something else caused. Under the
+/// clock, which has no tracer, it is 1 within a span.
 static PENDING_MARK: AtomicUsize = AtomicUsize::new(0);
 
 pub(crate) fn stepping_support() -> Result<(), Reason> {
@@ -59,6 +60,11 @@ pub(crate) fn mark(mark: Mark) {
     let (process, thread) = (std::process::id() as libc::c_long, thread_id() as libc::c_long);
     // SAFETY: the call takes only numbers.
     unsafe { libc::syscall(libc::SYS_tgkill, process, thread, libc::SIGSTOP as libc::c_long) };
+}
+
+/// Lets a sampler in another process tell timed code from the rest.
+pub(crate) fn show_span(is_open: bool) {
+    PENDING_MARK.store(is_open.into(), Ordering::Relaxed);
 }
 
 pub(crate) fn open_kernel_file(path: &str) -> Result<File, Reason> {

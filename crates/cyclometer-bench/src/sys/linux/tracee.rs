@@ -13,6 +13,7 @@ use crate::sys::{Mark, Pace, Stop};
 const SYSTEM_CALL_STOP: i32 = libc::SIGTRAP | 0x80;
 /// The index of the program counter in the general registers (`user_regs_struct`).
 const PROGRAM_COUNTER: usize = if cfg!(target_arch = "x86_64") { 16 } else { 32 };
+const STACK_POINTER: usize = if cfg!(target_arch = "x86_64") { 19 } else { 31 };
 
 pub(crate) struct Tracee {
     thread: pid_t,
@@ -129,14 +130,14 @@ impl Tracee {
         self.request(libc::PTRACE_DETACH as c_long, 0, 0)
     }
 
-    /// The address of the instruction that will run next.
-    pub(crate) fn next_address(&self) -> io::Result<u64> {
-        let mut registers = [0_u64; PROGRAM_COUNTER + 1];
+    /// The address of the instruction that will run next, and the stack pointer.
+    pub(crate) fn position(&self) -> io::Result<(u64, u64)> {
+        let mut registers = [0_u64; 33];
         let mut buffer =
             libc::iovec { iov_base: registers.as_mut_ptr().cast(), iov_len: size_of_val(&registers) };
         let buffer = (&raw mut buffer).expose_provenance();
         self.request(libc::PTRACE_GETREGSET as c_long, libc::NT_PRSTATUS as usize, buffer)?;
-        Ok(registers[PROGRAM_COUNTER])
+        Ok((registers[PROGRAM_COUNTER], registers[STACK_POINTER]))
     }
 
     /// A word of its code; nothing if that cannot be read.
