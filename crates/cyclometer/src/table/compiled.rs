@@ -121,14 +121,19 @@ impl fmt::Debug for Table {
 }
 
 /// Detects damage, at a word a step; it is no defence against forgery.
-pub fn checksum(bytes: &[u8]) -> u64 {
-    let mix = |sum: u64, word: u64| (sum.rotate_left(23) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    let (words, rest) = bytes.as_chunks();
+pub const fn checksum(mut bytes: &[u8]) -> u64 {
     let mut sum = bytes.len() as u64;
-    for word in words {
-        sum = mix(sum, u64::from_le_bytes(*word));
+    while let Some((word, rest)) = bytes.split_first_chunk() {
+        (sum, bytes) = (mix(sum, u64::from_le_bytes(*word)), rest);
     }
-    rest.iter().fold(sum, |sum, byte| mix(sum, u64::from(*byte)))
+    while let [byte, rest @ ..] = bytes {
+        (sum, bytes) = (mix(sum, *byte as u64), rest);
+    }
+    sum
+}
+
+const fn mix(sum: u64, word: u64) -> u64 {
+    (sum.rotate_left(23) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
 struct Rows<'a, 'n> {
