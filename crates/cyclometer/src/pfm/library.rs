@@ -1,6 +1,6 @@
 //! What is asked of libpfm4, and what its answers mean.
 
-use super::{Core, Encoding, Failure, choice};
+use super::{Core, Encoding, Failure, choice, errata};
 use crate::sys::with_libpfm;
 use crate::table::Model;
 use crate::{Cause, Reason};
@@ -38,6 +38,7 @@ pub(crate) struct Entry {
 }
 
 pub(crate) struct Encoded {
+    pub(crate) full_name: String,
     pub(crate) kind: u32,
     pub(crate) config: u64,
     pub(crate) config1: u64,
@@ -139,7 +140,8 @@ fn selection(encoded: &Encoded, event: &str) -> Result<Encoding, Failure> {
     if encoded.flags & EXCLUSIONS != 0 || event.split([':', '.']).skip(1).any(is_about_guests) {
         return Err(Failure::Refused("give its modes last, as perf's modifiers: u, k, G or H".to_owned()));
     }
-    Ok(Encoding { kind: encoded.kind, config: encoded.config, config1: encoded.config1 })
+    let encoding = Encoding { kind: encoded.kind, config: encoded.config, config1: encoded.config1 };
+    Ok(errata::corrected(&encoded.full_name, encoding))
 }
 
 fn foreign(library: &dyn Libpfm, prefix: &str, own: &TableInfo) -> Failure {

@@ -4,6 +4,8 @@
 #[cfg(feature = "libpfm")]
 mod choice;
 #[cfg(feature = "libpfm")]
+mod errata;
+#[cfg(feature = "libpfm")]
 mod library;
 #[cfg(all(test, feature = "libpfm", target_os = "linux", target_arch = "x86_64"))]
 mod tests;

@@ -57,6 +57,18 @@ fn masks_attributes_and_second_registers_are_encoded() {
 }
 
 #[test]
+fn an_event_that_the_library_has_wrong_gets_intel_s_encoding() {
+    if !is_installed() {
+        return;
+    }
+    const SAPPHIRE_RAPIDS: &str = "GenuineIntel-6-8F-8";
+    assert_eq!(words("topdown:bad_spec_slots:c=1", SAPPHIRE_RAPIDS), (0x0100_04a4, 0));
+    assert_eq!(words("TOPDOWN:SLOTS", SAPPHIRE_RAPIDS), (0x400, 0));
+    assert_eq!(words("UOPS_RETIRED:MS", SAPPHIRE_RAPIDS), (0x4c2, 8));
+    assert_eq!(words("MEM_LOAD_MISC_RETIRED", "GenuineIntel-6-6A-6"), (0x4d4, 0));
+}
+
+#[test]
 fn generic_names_need_no_table() {
     if !is_installed() {
         return;
@@ -144,7 +156,7 @@ impl Libpfm for Later {
     }
 
     fn encode(&self, name: &str) -> Result<Encoded, Code> {
-        Ok(Encoded { kind: 10, config: name.len() as u64, config1: 0, flags: 0 })
+        Ok(Encoded { full_name: name.to_owned(), kind: 10, config: name.len() as u64, config1: 0, flags: 0 })
     }
 }
 

@@ -55,6 +55,7 @@ struct EncodeArgument {
 
 struct Library {
     use_locale: unsafe extern "C" fn(isize) -> isize,
+    free: unsafe extern "C" fn(*mut c_char),
     initialize: unsafe extern "C" fn() -> c_int,
     pmu_info: unsafe extern "C" fn(c_int, *mut PmuInfo) -> c_int,
     event_info: unsafe extern "C" fn(c_int, c_int, *mut Info) -> c_int,
@@ -91,6 +92,7 @@ fn load() -> Option<Library> {
     let environment: *mut *const *const c_char = find!(c"environ");
     let library = Library {
         use_locale: find!(c"uselocale"),
+        free: find!(c"free"),
         initialize: find!(c"pfm_initialize"),
         pmu_info: find!(c"pfm_get_pmu_info"),
         event_info: find!(c"pfm_get_event_info"),
@@ -169,12 +171,20 @@ impl Libpfm for Library {
         let name = CString::new(name).map_err(|_| Code::NOT_FOUND)?;
         // Room for any release's `perf_event_attr`.
         let mut attr = [0_u64; 32];
+        let mut full_name = null_mut();
         let mut argument =
-            EncodeArgument { attr: attr.as_mut_ptr(), full_name: null_mut(), size: 0, numbers: [0; 4] };
+            EncodeArgument { attr: attr.as_mut_ptr(), full_name: &mut full_name, size: 0, numbers: [0; 4] };
         // SAFETY: the name ends in a NUL, and both structures are live and of at least the first form's size.
-        match unsafe { (self.encode)(name.as_ptr(), EVERY_MODE, PFM_OS_PERF_EVENT, &mut argument) } {
-            0 => Ok(Encoded { kind: attr[0] as u32, config: attr[1], flags: attr[5], config1: attr[7] }),
-            code => Err(Code(code)),
+        let code = unsafe { (self.encode)(name.as_ptr(), EVERY_MODE, PFM_OS_PERF_EVENT, &mut argument) };
+        if code != 0 {
+            return Err(Code(code));
         }
+        // SAFETY: it is a string from the library's own `malloc`, and is not used again.
+        let full_name = unsafe {
+            let copy = text(full_name);
+            (self.free)(full_name);
+            copy
+        };
+        Ok(Encoded { full_name, kind: attr[0] as u32, config: attr[1], flags: attr[5], config1: attr[7] })
     }
 }
