@@ -41,6 +41,9 @@ mod reading;
 mod readings;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 mod reason;
+#[cfg(any(windows, feature = "catalog", test))]
+#[cfg_attr(not(windows), allow(dead_code))]
+mod registration;
 mod request;
 mod running;
 #[cfg(feature = "sampling")]

@@ -2,7 +2,8 @@
 
 use super::slots::Demand;
 use super::{Architecture, CounterSet, Table, TableEvent};
-use crate::event::{CacheEvent, Event, Portable, Selector, portable_names};
+use crate::event::{Event, Selector, portable_names};
+use crate::vocabulary::{APPLE_GAP, Generic, Meaning, on_apple};
 use crate::{Cause, Error, Modes, Reason};
 
 /// `CFGWORD_EL0A64EN_MASK` in xnu's osfmk/arm64/kpc.c.
@@ -12,14 +13,6 @@ const INTEL_USER: u64 = 0x1_0000;
 const INTEL_KERNEL: u64 = 0x2_0000;
 /// Event, unit mask, edge, invert and counter mask: what that file lets through, less the above.
 const INTEL_SELECTOR_BITS: u64 = 0xff84_ffff;
-
-/// Names of Apple Silicon events. Intel's tables have aliases for some of them.
-const CACHE_EVENTS: [(&str, &str); 4] = [
-    ("L1-dcache-load-misses", "L1D_CACHE_MISS_LD"),
-    ("L1-dcache-store-misses", "L1D_CACHE_MISS_ST"),
-    ("L1-icache-load-misses", "L1I_CACHE_MISS_DEMAND"),
-    ("iTLB-load-misses", "L1I_TLB_MISS_DEMAND"),
-];
 
 /// How the PMU counts an event.
 #[derive(Clone, Debug, PartialEq)]
@@ -54,13 +47,9 @@ impl Table {
                 let counters = self.counters_for_raw(*config, event)?;
                 return Ok(Some(self.configure(*config, counters, event)));
             }
-            Selector::Cache(cache) => CACHE_EVENTS
-                .iter()
-                .find(|(portable, _)| CacheEvent::from_name(portable) == Some(*cache))
-                .and_then(|(_, name)| self.event(name)),
-            Selector::Portable(portable) => match native_names(*portable) {
-                Some(names) => names.iter().find_map(|name| self.event(name)),
-                None => return Ok(None),
+            Selector::Portable(_) | Selector::Cache(_) => match Generic::of(&event.selector).map(on_apple) {
+                None | Some(Meaning::Unknown) => return Ok(None),
+                Some(meaning) => meaning.natives().find_map(|name| self.event(name)),
             },
             Selector::Pmu { .. } | Selector::Breakpoint(_) | Selector::Tracepoint { .. } => {
                 return Ok(Some(Err(unsupported(
@@ -68,10 +57,7 @@ impl Table {
                 ))));
             }
         };
-        let missing = || {
-            unsupported("this chip's table has no event that means the same")
-                .with_remedy("choose one by name from `cyclometer list`")
-        };
+        let missing = || unsupported(APPLE_GAP).with_remedy("choose one by name from `cyclometer list`");
         Ok(Some(listed.ok_or_else(missing).and_then(|listed| self.wire_listed(listed, event))))
     }
 
@@ -183,21 +169,6 @@ impl Table {
             };
         Some(reason.with_remedy("give Intel's full encoding as a raw event, such as r40004a3"))
     }
-}
-
-/// `None` for an event that the PMU has nothing to do with.
-fn native_names(portable: Portable) -> Option<&'static [&'static str]> {
-    Some(match portable {
-        Portable::Cycles => &["FIXED_CYCLES", "CPU_CLK_UNHALTED.THREAD"],
-        Portable::Instructions => &["FIXED_INSTRUCTIONS", "INST_RETIRED.ANY"],
-        Portable::ReferenceCycles => &["ReferenceCycles"],
-        Portable::Branches => &["INST_BRANCH"],
-        Portable::BranchMisses => &["BRANCH_MISPRED_NONSPEC"],
-        Portable::CacheReferences => &["LONGEST_LAT_CACHE.REFERENCE"],
-        Portable::CacheMisses => &["LONGEST_LAT_CACHE.MISS"],
-        Portable::BusCycles | Portable::FrontendStalls | Portable::BackendStalls => &[],
-        _ => return None,
-    })
 }
 
 fn requested_modes(event: &Event) -> Result<Option<Modes>, Reason> {

@@ -25,6 +25,8 @@ const APPLE: &[Row] = &[
     row("iTLB-load-misses", "L1I_TLB_MISS_DEMAND", "first-level instruction TLB misses"),
 ];
 
+pub(crate) const APPLE_GAP: &str = "this chip's table has no event that means the same";
+
 pub(crate) fn on_apple(event: Generic) -> Meaning {
-    event.look_up(&[APPLE], Some("this chip's table has no event that means the same"))
+    event.look_up(&[APPLE], Some(APPLE_GAP))
 }

@@ -12,7 +12,7 @@ mod tests;
 mod windows;
 
 #[cfg(any(feature = "kpep", test))]
-pub(crate) use apple::on_apple;
+pub(crate) use apple::{APPLE_GAP, on_apple};
 #[cfg(any(target_os = "linux", test))]
 pub(crate) use linux::on_linux;
 #[cfg(any(windows, test))]
@@ -58,7 +58,7 @@ impl Generic {
         }
     }
 
-    fn from_name(name: &str) -> Option<Self> {
+    pub(crate) fn from_name(name: &str) -> Option<Self> {
         Portable::from_name(name).map(Self::Portable).or(CacheEvent::from_name(name).map(Self::Cache))
     }
 

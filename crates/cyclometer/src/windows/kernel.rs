@@ -6,6 +6,7 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use super::etw::abi::header_flag;
+use crate::table::Model;
 use crate::{CpuId, ProcessId, ThreadId};
 
 pub(crate) type Outcome<T> = Result<T, Win32Error>;
@@ -25,6 +26,12 @@ pub(crate) trait WindowsSys: Clone + Sync {
     type Consumer;
 
     fn describe(&self) -> Description;
+    /// `None` on Arm.
+    fn x86_model(&self) -> Option<Model>;
+    /// The keys within one below `HKEY_LOCAL_MACHINE`.
+    fn registry_keys(&self, key: &str) -> Outcome<Vec<String>>;
+    /// A `REG_DWORD` or a `REG_QWORD`.
+    fn registry_number(&self, key: &str, name: &str) -> Outcome<u64>;
     /// `QueryPerformanceCounter`, which also stamps trace records.
     fn now(&self) -> Timestamp;
     fn timestamps_per_second(&self) -> u64;
@@ -282,6 +289,7 @@ macro_rules! error_codes {
 }
 
 error_codes! {
+    FILE_NOT_FOUND = 2,
     ACCESS_DENIED = 5,
     NOT_SUPPORTED = 50,
     INVALID_PARAMETER = 87,

@@ -2,18 +2,20 @@
 //! an elevated process.
 //!
 //! An event is [resolved](resolve) to a [figure](figures) of the [accounting], or to a profile
-//! [source](sources) that is [packed](packing) into a pass and read from a [trace](etw). A command
+//! [source](sources), built in or [registered](registry), that is [packed](packing) into a pass and read from a [trace](etw). A command
 //! runs as a [tree] in a job object. Sampling has a logger of its own.
 
 mod accounting;
 mod bytes;
 mod diagnosis;
+mod encoded;
 mod etw;
 mod figures;
 mod kernel;
 mod packing;
 mod plan;
 mod processors;
+mod registry;
 mod resolve;
 #[cfg(feature = "sampling")]
 mod sampling;

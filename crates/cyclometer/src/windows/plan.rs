@@ -40,7 +40,7 @@ impl Plan {
             Target::Cpus(cpus) => check_cpus(sys, cpus)?,
             _ => {}
         }
-        let resolver = Resolver::new(sys, &request.target);
+        let resolver = Resolver::new(sys, &request.target, &request.tables);
         let entry =
             |event: &Event| Ok(Entry { event: event.clone(), origin: resolver.resolve(event)?, pass: 0 });
         let mut entries = request.events.iter().map(entry).collect::<Result<Vec<_>, Error>>()?;

@@ -3,10 +3,13 @@
 use std::cell::OnceCell;
 
 use super::WindowsSys;
+use super::encoded::{Config, Encoder, awaits_restart, by_core_type};
 use super::etw::Switches;
 use super::figures::Figure;
 use super::sources::{self, Source};
-use crate::event::{CacheEvent, Event, Portable, Selector, portable_names};
+use crate::event::{Event, Portable, Selector, Term, TermValue, portable_names};
+use crate::table::{NoTable, Tables};
+use crate::vocabulary::{Generic, Meaning, on_windows};
 use crate::{Cause, Error, Modes, Reason, Target};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -22,23 +25,28 @@ pub(super) enum Origin {
 pub(super) struct Resolver<'a, S> {
     sys: &'a S,
     target: &'a Target,
+    tables: &'a Tables,
     sources: OnceCell<Result<Vec<Source>, Reason>>,
+    encoder: OnceCell<Encoder<'a, S>>,
 }
 
 impl<'a, S: WindowsSys> Resolver<'a, S> {
-    pub(super) fn new(sys: &'a S, target: &'a Target) -> Self {
-        Self { sys, target, sources: OnceCell::new() }
+    pub(super) fn new(sys: &'a S, target: &'a Target, tables: &'a Tables) -> Self {
+        Self { sys, target, tables, sources: OnceCell::new(), encoder: OnceCell::new() }
     }
 
     /// Fails only for a name that means nothing on Windows.
     pub(super) fn resolve(&self, event: &Event) -> Result<Result<Origin, Reason>, Error> {
         let origin = match &event.selector {
             Selector::Portable(portable) => self.portable(*portable),
-            Selector::Cache(_) => self.counter(last_level_source(event).as_slice()),
+            Selector::Cache(cache) => self.generic(Generic::Cache(*cache)),
             Selector::Native(name) => self.native(name)?,
-            Selector::Raw(_) | Selector::Pmu { .. } => Err(raw_events()),
+            Selector::Raw(config) => self.encoded(Ok(*config)),
+            Selector::Pmu { pmu, terms } => self.by_terms(event, pmu, terms)?,
             Selector::Breakpoint(_) => Err(unsupported("Windows has no interface that counts breakpoints")),
-            Selector::Tracepoint { .. } => Err(unsupported("tracepoints exist only on Linux")),
+            Selector::Tracepoint { .. } => {
+                Err(unsupported("tracepoints and libpfm4's names exist only on Linux"))
+            }
         };
         Ok(origin.and_then(|origin| check_modifiers(event).map(|()| origin)))
     }
@@ -51,6 +59,43 @@ impl<'a, S: WindowsSys> Resolver<'a, S> {
         sources::find(self.sources()?, names).map(Origin::Counter)
     }
 
+    fn generic(&self, event: Generic) -> Result<Origin, Reason> {
+        self.sources()?;
+        match on_windows(event) {
+            Meaning::Unmapped(why) => {
+                Err(unsupported(why).with_remedy("choose an event from `cyclometer list`"))
+            }
+            meaning => self.counter(&meaning.natives().collect::<Vec<_>>()),
+        }
+    }
+
+    fn encoder(&self) -> &Encoder<'a, S> {
+        self.encoder.get_or_init(|| Encoder::new(self.sys, self.tables))
+    }
+
+    fn encoded(&self, config: Config) -> Result<Origin, Reason> {
+        let listed = self.sources()?;
+        self.encoder().sources(listed, config?).map(Origin::Counter)
+    }
+
+    fn by_terms(&self, event: &Event, pmu: &str, terms: &[Term]) -> Result<Result<Origin, Reason>, Error> {
+        let is = |name: &str| pmu.eq_ignore_ascii_case(name);
+        let base = match terms {
+            _ if is("cpu_core") || is("cpu_atom") => Err(by_core_type()),
+            [Term { name, value: TermValue::Bare }] if is("cpu") => match Generic::from_name(name) {
+                Some(generic) => return Ok(self.generic(generic)),
+                None => Ok(0),
+            },
+            _ if is("cpu") => Ok(0),
+            // `NAME/cmask=1/`
+            _ => self.encoder().named(pmu).unwrap_or_else(|| Err(unsupported("Windows has no PMU but cpu"))),
+        };
+        Ok(self.encoded(match base {
+            Ok(base) => self.encoder().with_terms(base, &event.label, terms)?,
+            obstacle => obstacle,
+        }))
+    }
+
     fn native(&self, name: &str) -> Result<Result<Origin, Reason>, Error> {
         if sources::TIMERS.iter().any(|timer| timer.eq_ignore_ascii_case(name)) {
             return Ok(Err(
@@ -60,10 +105,20 @@ impl<'a, S: WindowsSys> Resolver<'a, S> {
         let listed = self.sources().unwrap_or_default().iter().map(|source| source.name.clone());
         let known: Vec<String> = listed.chain(sources::well_known().map(String::from)).collect();
         if known.iter().any(|known| known.eq_ignore_ascii_case(name)) {
-            Ok(self.counter(&[name]))
-        } else {
-            Err(Error::unknown("event", name, portable_names().chain(known)))
+            return Ok(self.counter(&[name]));
         }
+        if let Some(config) = self.encoder().named(name) {
+            return Ok(self.encoded(config));
+        }
+        if self.encoder().registered().iter().any(|source| source.name.eq_ignore_ascii_case(name)) {
+            return Ok(self.sources().and(Err(awaits_restart(name))));
+        }
+        let (in_tables, advice) = match self.encoder().names() {
+            Ok(names) => (names, None),
+            Err(NoTable::Absent(advice)) => (Vec::new(), Some(advice)),
+            Err(NoTable::Damaged(problem)) => return Err(Error::encoding(name, problem)),
+        };
+        Err(Error::unknown("event", name, portable_names().chain(known).chain(in_tables)).advising(advice))
     }
 
     fn portable(&self, event: Portable) -> Result<Origin, Reason> {
@@ -73,7 +128,7 @@ impl<'a, S: WindowsSys> Resolver<'a, S> {
             WallTime => return Ok(Origin::Clock),
             Cycles | Instructions | ReferenceCycles | Branches | BranchMisses | CacheReferences
             | CacheMisses | BusCycles | FrontendStalls | BackendStalls => {
-                return self.counter(sources::names_for(event));
+                return self.generic(Generic::Portable(event));
             }
             ContextSwitches if is_thread => &[Figure::Switches],
             VoluntarySwitches | InvoluntarySwitches if is_thread => {
@@ -113,12 +168,10 @@ impl<'a, S: WindowsSys> Resolver<'a, S> {
     }
 }
 
-/// The source nearest to a last-level load event. It counts other accesses too.
-pub(super) fn last_level_source(event: &Event) -> Option<&'static str> {
-    let is = |name| CacheEvent::from_name(name).is_some_and(|cache| event.selector == Selector::Cache(cache));
-    [("LLC-load-misses", "LLCMisses"), ("LLC-loads", "LLCReference")]
-        .into_iter()
-        .find_map(|(name, source)| is(name).then_some(source))
+/// How the source of a cache event counts more than the event's name says.
+pub(super) fn upper_bound(event: &Event) -> Option<&'static str> {
+    let Selector::Cache(cache) = event.selector else { return None };
+    on_windows(Generic::Cache(cache)).note()
 }
 
 /// A count of everything must not stand in for a narrower one.
@@ -137,12 +190,6 @@ pub(super) fn check_modifiers(event: &Event) -> Result<(), Reason> {
         return Ok(());
     };
     if has_modes { Err(unsupported(obstacle).with_remedy("drop the modifier")) } else { Ok(()) }
-}
-
-pub(super) fn raw_events() -> Reason {
-    unsupported("Windows takes hardware events by name only").with_remedy(
-        "register the event as a profile source with a WPR profile's MicroArchitecturalConfig, then use its name",
-    )
 }
 
 fn unsupported(text: &str) -> Reason {

@@ -9,10 +9,11 @@ use super::accounting::Account;
 use super::etw::{self, Column, Cut, Subject, Switches, Totals, Trace};
 use super::figures::{self, Figure, Figures, Holder, Window};
 use super::plan::{Entry, Plan};
-use super::resolve::{Origin, last_level_source};
+use super::resolve::{Origin, upper_bound};
 use super::tree::Tree;
-use super::{Outcome, SourceId, Timestamp, Win32Error, WindowsSys, diagnosis, packing, sources};
+use super::{Outcome, SourceId, Timestamp, Win32Error, WindowsSys, diagnosis, packing};
 use crate::backend::{self, Edge, Selection};
+use crate::vocabulary::meaning_on_windows;
 use crate::{Cause, Error, Modes, ProcessId, Reading, Reason, Scope, Target, Value};
 
 pub(crate) struct Session<S: WindowsSys> {
@@ -114,13 +115,14 @@ impl<S: WindowsSys> Session<S> {
             Ok(totals) => totals.values(column),
             Err(reason) => (Value::Unavailable(reason.clone()), Vec::new()),
         };
-        if last_level_source(&entry.event).is_some() {
-            value = value.weaken(diagnosis::imprecise("an upper bound: the source counts more than loads"));
+        if let Some(excess) = upper_bound(&entry.event) {
+            value = value.weaken(diagnosis::imprecise(excess));
         }
         let mut reading = entry.event.reading(position, value, etw::SOURCE, self.traced_scope());
         reading.parts = parts;
         if let Some(source) = entry.source() {
-            reading.meaning = reading.meaning.or(sources::meaning(&source.name).filter(|_| is_native(entry)));
+            reading.meaning =
+                reading.meaning.or(meaning_on_windows(&source.name).filter(|_| is_native(entry)));
             reading.note =
                 Some(format!("{}, with interrupts and the way into and out of forced switches", source.name));
         }

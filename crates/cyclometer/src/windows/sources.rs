@@ -7,19 +7,7 @@ use super::bytes::{u16_at, u32_at};
 use super::etw::abi::source_record as layout;
 use super::etw::{Logger, ProfilePrivilege};
 use super::{SourceId, WindowsSys, diagnosis};
-use crate::event::Portable;
-use crate::{Cause, Reason};
-
-/// Each portable event's sources, best first. A fixed counter leaves the general ones free.
-const MEANINGS: [(Portable, &[&str]); 7] = [
-    (Portable::Cycles, &["UnhaltedCoreCyclesFixed", "TotalCycles", "UnhaltedCoreCycles"]),
-    (Portable::Instructions, &["InstructionsRetiredFixed", "InstructionRetired"]),
-    (Portable::ReferenceCycles, &["UnhaltedReferenceCyclesFixed", "UnhaltedReferenceCycles"]),
-    (Portable::Branches, &["BranchInstructions", "BranchInstructionRetired"]),
-    (Portable::BranchMisses, &["BranchMispredictions", "BranchMispredictsRetired"]),
-    (Portable::CacheReferences, &["LLCReference"]),
-    (Portable::CacheMisses, &["LLCMisses", "CacheMisses"]),
-];
+use crate::{Cause, Reason, vocabulary};
 
 /// Sources that some machines have, and that stand for no portable event.
 const OTHER_NAMES: [&str; 4] = ["TotalIssues", "DcacheAccesses", "DcacheMisses", "LbrInserts"];
@@ -35,17 +23,9 @@ pub(super) struct Source {
     pub(super) intervals: RangeInclusive<u32>,
 }
 
-pub(super) fn names_for(event: Portable) -> &'static [&'static str] {
-    MEANINGS.iter().find(|(meaning, _)| *meaning == event).map_or(&[], |(_, names)| names)
-}
-
-pub(super) fn meaning(name: &str) -> Option<Portable> {
-    MEANINGS.iter().find(|(_, names)| names.contains(&name)).map(|(meaning, _)| *meaning)
-}
-
 /// Names that are no mistake, even on a machine that lacks them.
 pub(super) fn well_known() -> impl Iterator<Item = &'static str> {
-    MEANINGS.iter().flat_map(|(_, names)| names.iter().copied()).chain(OTHER_NAMES).chain(TIMERS)
+    vocabulary::named_on_windows().chain(OTHER_NAMES).chain(TIMERS)
 }
 
 /// This machine's hardware sources; there is at least one.
@@ -72,7 +52,7 @@ pub(super) fn find(listed: &[Source], names: &[&str]) -> Result<Vec<Source>, Rea
     let found: Vec<Source> = names.iter().filter_map(named).cloned().collect();
     if found.is_empty() {
         return Err(Reason::new(Cause::NotSupported, "Windows has no source for this event on this CPU")
-            .with_remedy("name one of the sources that wpr -pmcsources lists"));
+            .with_remedy("name one of the sources that `cyclometer list` shows"));
     }
     Ok(found)
 }

@@ -83,7 +83,12 @@ impl Probes {
                 self.tracing.clone().map(|()| without_hardware("context switches only"))
             }
             Feature::Accounting => self.accounting(),
-            Feature::RawEvents => Err(resolve::raw_events()),
+            Feature::RawEvents => self.sources.clone().map(|_| {
+                Status::Limited(absent(
+                    "only those that are registered as profile sources, for the whole machine",
+                    "`cyclometer plan -e EVENTS` prints the registry file",
+                ))
+            }),
             Feature::ScaledEstimates => Err(absent(
                 "Windows cannot make events take turns on a counter",
                 "count in several passes, each of which is exact",

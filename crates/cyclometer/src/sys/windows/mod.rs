@@ -6,6 +6,7 @@ mod layout;
 mod machine;
 mod process;
 mod profiling;
+mod registry;
 #[cfg(feature = "sampling")]
 mod sampling;
 #[cfg(test)]
@@ -18,6 +19,7 @@ use std::process::{Command, ExitStatus};
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::table::Model;
 use crate::windows::{
     Affinity, Control, CpuTimes, Description, IoTotals, JobNotice, JobTotals, LoggerHandle, LoggerSettings,
     LoggerState, Memory, Outcome, Priority, RecordSink, SourceId, Timestamp, Windows, WindowsSys,
@@ -51,6 +53,10 @@ impl WindowsSys for Kernel {
 
     fn sleep(&self, time: Duration) {
         std::thread::sleep(time);
+    }
+
+    fn x86_model(&self) -> Option<Model> {
+        Model::of_this_machine().pop()
     }
 
     fn own_process(&self) -> ProcessId {
@@ -101,6 +107,10 @@ impl WindowsSys for Kernel {
             fn job_io(job: &Self::Job) -> Outcome<IoTotals>;
             fn terminate_job(job: &Self::Job) -> Outcome<()>;
             fn spare_job(job: &Self::Job) -> Outcome<()>;
+        }
+        registry {
+            fn registry_keys(key: &str) -> Outcome<Vec<String>>;
+            fn registry_number(key: &str, name: &str) -> Outcome<u64>;
         }
         tracing {
             fn set_profile_privilege(enabled: bool) -> Outcome<bool>;

@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 
 use crate::event::{Event, Portable, Selector};
 use crate::sampling::{Failure, Rate, Request, SampledEvent};
+use crate::vocabulary::meaning_on_windows;
 use crate::windows::resolve::{self, Origin, Resolver};
 use crate::windows::sources::{self, Source};
 use crate::windows::{SourceId, WindowsSys, diagnosis};
@@ -39,7 +40,7 @@ pub(super) fn choose(
     if request.events.is_empty() {
         return Ok(vec![timer(sys, "cpu-clock", request.rate, notes)]);
     }
-    let resolver = Resolver::new(sys, &Target::Command);
+    let resolver = Resolver::new(sys, &Target::Command, &request.tables);
     let mut choices: Vec<Choice> = Vec::new();
     for event in &request.events {
         let about = |reason: Reason| reason.preceded_by(&format!("{} cannot be sampled", event.label));
@@ -120,7 +121,7 @@ fn counter(event: &Event, source: &Source, rate: Rate, notes: &mut Vec<Reason>) 
         let text = format!("{name} is sampled every {interval} events, the nearest that Windows allows");
         notes.push(diagnosis::imprecise(text));
     }
-    if resolve::last_level_source(event).is_some() {
+    if resolve::upper_bound(event).is_some() {
         notes.push(diagnosis::imprecise(format!(
             "{name} is sampled on {}, which counts more than loads",
             source.name
@@ -131,7 +132,7 @@ fn counter(event: &Event, source: &Source, rate: Rate, notes: &mut Vec<Reason>) 
 
 /// Events in a second of a busy core, to an order of magnitude.
 fn typical_rate(source: &Source) -> u64 {
-    match sources::meaning(&source.name) {
+    match meaning_on_windows(&source.name) {
         Some(Portable::Cycles | Portable::ReferenceCycles | Portable::Instructions) => 3 * SECOND,
         Some(Portable::BranchMisses | Portable::CacheReferences | Portable::CacheMisses) => SECOND / 50,
         _ => SECOND / 2,

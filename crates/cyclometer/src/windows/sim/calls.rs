@@ -47,6 +47,18 @@ impl WindowsSys for Sim {
     type Claim = Handle<String>;
     type Consumer = Handle<(String, ThreadId)>;
 
+    fn x86_model(&self) -> Option<crate::table::Model> {
+        self.kernel().setup.x86_model.clone()
+    }
+
+    fn registry_keys(&self, key: &str) -> Outcome<Vec<String>> {
+        self.call()?.setup.keys(key)
+    }
+
+    fn registry_number(&self, key: &str, name: &str) -> Outcome<u64> {
+        self.call()?.setup.number(key, name)
+    }
+
     fn describe(&self) -> Description {
         let setup = &self.kernel().setup;
         Description {

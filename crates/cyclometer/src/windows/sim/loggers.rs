@@ -33,10 +33,11 @@ pub(in crate::windows) const SOURCES: [(u32, &str); 11] = [
 
 /// How far a source advances for each instruction. No two events share a weight, so a swap shows.
 pub(in crate::windows) fn weight(name: &str) -> u64 {
+    let registered = || name.bytes().map(u64::from).sum();
     match name {
         "InstructionRetired" | "InstructionsRetiredFixed" => 1,
         "TotalCycles" | "UnhaltedCoreCyclesFixed" => 2,
-        _ => SOURCES.iter().find(|source| source.1 == name).expect("the source exists").0.into(),
+        _ => SOURCES.iter().find(|source| source.1 == name).map_or_else(registered, |source| source.0.into()),
     }
 }
 
@@ -177,7 +178,8 @@ impl Kernel {
     }
 
     pub(super) fn source_list(&self) -> Vec<u8> {
-        let listed = if self.setup.has_pmu { &SOURCES[..] } else { &SOURCES[..1] };
+        let mut listed = vec![SOURCES[0]];
+        listed.extend(self.counter_sources().into_iter().filter(|_| self.setup.has_pmu));
         let mut buffer = Vec::new();
         for (index, (id, name)) in listed.iter().enumerate() {
             let length = (24 + 2 * name.len() + 2).next_multiple_of(8);
@@ -253,7 +255,9 @@ impl Kernel {
 
     /// A source serves one logger at a time, and the general counters are shared by all.
     pub(super) fn set_counters(&mut self, handle: LoggerHandle, ids: &[SourceId]) -> Outcome<()> {
-        let name = |id: &SourceId| SOURCES[1..].iter().find(|source| source.0 == id.0).map(|source| source.1);
+        let name = |id: &SourceId| {
+            self.counter_sources().iter().find(|source| source.0 == id.0).map(|source| source.1)
+        };
         let names: Vec<&str> =
             ids.iter().map(name).collect::<Option<_>>().ok_or(Win32Error::NOT_SUPPORTED)?;
         let mut held: Vec<&str> = self.loggers.values().flat_map(|logger| logger.sources.clone()).collect();

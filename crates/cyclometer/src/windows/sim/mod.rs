@@ -5,6 +5,7 @@
 
 mod calls;
 mod loggers;
+mod registry;
 #[cfg_attr(not(feature = "sampling"), allow(dead_code))]
 mod sampling;
 mod scheduler;
@@ -18,6 +19,7 @@ pub(super) use sampling::{KERNEL_BASE, code_of};
 pub(super) use scheduler::{CALLER, CYCLE_TIME_PER_INSTRUCTION, MOVE_COST, OWN_PROCESS, SLEEP_COST};
 
 use super::{Affinity, Outcome, Priority, Win32Error};
+use crate::table::Model;
 use crate::{ProcessId, ThreadId};
 
 #[derive(Clone)]
@@ -43,6 +45,11 @@ pub(super) struct Setup {
     /// Whether a sleep can end before the thread has left its CPU.
     pub(super) sleeps_without_switching: bool,
     pub(super) loses_notices: bool,
+    pub(super) x86_model: Option<Model>,
+    /// Each number's key, name and value.
+    pub(super) registry: Vec<(String, String, u64)>,
+    /// The registered sources that Windows found as it started.
+    pub(super) registered: Vec<(u32, &'static str)>,
 }
 
 impl Default for Setup {
@@ -60,6 +67,9 @@ impl Default for Setup {
             foreign_loggers: 0,
             sleeps_without_switching: false,
             loses_notices: false,
+            x86_model: "GenuineIntel-6-55-4".parse().ok(),
+            registry: Vec::new(),
+            registered: Vec::new(),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Kernel;
-use super::loggers::{Logger, SOURCES, payload, weight};
+use super::loggers::{Logger, payload, weight};
 use crate::windows::{LoggerHandle, Outcome, SourceId, Win32Error};
 use crate::{ProcessId, ThreadId};
 
@@ -81,7 +81,7 @@ impl Kernel {
     }
 
     pub(super) fn set_sampled_counters(&mut self, ids: &[SourceId]) -> Outcome<()> {
-        let find = |id: &SourceId| SOURCES[1..].iter().find(|source| source.0 == id.0).copied();
+        let find = |id: &SourceId| self.counter_sources().iter().find(|source| source.0 == id.0).copied();
         let counters: Vec<_> =
             ids.iter().map(find).collect::<Option<_>>().ok_or(Win32Error::NOT_SUPPORTED)?;
         let general = counters.iter().filter(|(_, name)| !name.ends_with("Fixed")).count();

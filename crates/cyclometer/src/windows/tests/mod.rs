@@ -6,6 +6,7 @@ mod counting;
 mod failures;
 mod loggers;
 mod planning;
+mod registered;
 #[cfg(feature = "sampling")]
 mod sampling;
 mod survey;
