@@ -116,6 +116,17 @@ pub struct SourceText {
     pub lines: Vec<String>,
 }
 
+/// What a total consists of.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Parts {
+    /// On a CPU, outside the kernel.
+    pub user: f64,
+    /// In the kernel, as far as it was sampled.
+    pub kernel: f64,
+    /// Off the CPU.
+    pub waiting: f64,
+}
+
 /// Where the cost of two versions differs.
 #[derive(Clone, Debug)]
 pub struct Difference {
@@ -127,6 +138,8 @@ pub struct Difference {
     pub baseline: f64,
     /// The candidate's total, as measured.
     pub candidate: f64,
+    /// Of the baseline's total, and of the candidate's.
+    pub parts: [Parts; 2],
     /// From one total to the other.
     pub change: Interval,
     /// By what factor the candidate's lines were all dearer alike. That is put down to the machine, and is taken

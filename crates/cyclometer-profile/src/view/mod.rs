@@ -21,6 +21,7 @@ pub use lines::{Charge, Charges, Route};
 pub use named::{FileId, Function, FunctionId, Inlined, NamedProfile, Place, Site};
 pub use source::{Source, Sources};
 pub use stacks::StackCounts;
+pub(crate) use standard::is_standard_file;
 pub use tree::{Grouping, Node, NodeId, Row, Subject, Tree};
 
 use cyclometer::ProcessId;

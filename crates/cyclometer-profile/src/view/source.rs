@@ -20,6 +20,28 @@ pub struct Source {
 }
 
 impl Source {
+    pub(crate) fn read(path: &Path, recorded_at: Option<SystemTime>) -> io::Result<Self> {
+        let file = open_regular(path)?;
+        let metadata = file.metadata()?;
+        if metadata.len() > LARGEST_BYTES {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        let mut bytes = Vec::new();
+        encoding_rs_io::DecodeReaderBytes::new(file.take(metadata.len())).read_to_end(&mut bytes)?;
+        Ok(Self {
+            lines: String::from_utf8_lossy(&bytes).lines().map(String::from).collect(),
+            is_newer: metadata
+                .modified()
+                .ok()
+                .zip(recorded_at)
+                .is_some_and(|(changed, recorded)| changed > recorded),
+        })
+    }
+
+    pub(crate) fn into_lines(self) -> Vec<String> {
+        self.lines
+    }
+
     /// From 1.
     pub fn line(&self, number: u32) -> Option<&str> {
         self.lines.get((number as usize).checked_sub(1)?).map(String::as_str)
@@ -41,24 +63,9 @@ impl Sources {
 
     /// A relative path counts from the current directory.
     pub fn get(&mut self, path: &str) -> Result<&Source, &io::Error> {
-        self.files.entry(path.to_owned()).or_insert_with(|| read(Path::new(path), self.recorded_at)).as_ref()
+        self.files
+            .entry(path.to_owned())
+            .or_insert_with(|| Source::read(Path::new(path), self.recorded_at))
+            .as_ref()
     }
-}
-
-fn read(path: &Path, recorded_at: Option<SystemTime>) -> io::Result<Source> {
-    let file = open_regular(path)?;
-    let metadata = file.metadata()?;
-    if metadata.len() > LARGEST_BYTES {
-        return Err(io::ErrorKind::FileTooLarge.into());
-    }
-    let mut bytes = Vec::new();
-    encoding_rs_io::DecodeReaderBytes::new(file.take(metadata.len())).read_to_end(&mut bytes)?;
-    Ok(Source {
-        lines: String::from_utf8_lossy(&bytes).lines().map(String::from).collect(),
-        is_newer: metadata
-            .modified()
-            .ok()
-            .zip(recorded_at)
-            .is_some_and(|(changed, recorded)| changed > recorded),
-    })
 }

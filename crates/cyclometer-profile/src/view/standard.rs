@@ -82,6 +82,11 @@ pub(super) fn is_standard(symbol: &Symbol) -> bool {
     {
         return false;
     }
+    is_standard_file(&file)
+}
+
+/// Takes a path with `/` between its parts.
+pub(crate) fn is_standard_file(file: &str) -> bool {
     ROOTS.iter().any(|root| file.starts_with(root))
         || DIRECTORIES.iter().any(|directory| file.contains(directory))
         || file.to_ascii_lowercase().contains("/vc/tools/msvc/")

@@ -13,7 +13,7 @@ pub(crate) use annotate::source_remark;
 use cyclometer::{Amount, Unit};
 pub use flat::flat;
 pub(crate) use flat::main_route;
-pub(crate) use names::{brief, clipped};
+pub(crate) use names::{brief, clipped, fitted, without_arguments};
 pub use outline::{Direction, outline};
 pub use summary::{caveats, heading, page, warning};
 

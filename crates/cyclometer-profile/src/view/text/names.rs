@@ -5,7 +5,7 @@ use std::borrow::Cow;
 const LONGEST: usize = 100;
 
 /// The name, with as many levels of template arguments as fit on a line.
-pub(super) fn fitted(name: &str) -> Cow<'_, str> {
+pub(crate) fn fitted(name: &str) -> Cow<'_, str> {
     let fits = |name: &str| name.chars().count() <= LONGEST;
     if fits(name) {
         return name.into();
@@ -40,7 +40,7 @@ pub(crate) fn clipped(text: &str, longest: usize) -> Cow<'_, str> {
 }
 
 /// Puts `mark` for each list of arguments that lies within `levels` others.
-fn without_arguments(name: &str, levels: usize, mark: &str) -> String {
+pub(crate) fn without_arguments(name: &str, levels: usize, mark: &str) -> String {
     let mut kept = String::new();
     // For each open bracket, whether it starts arguments. In `<T as Trait>::f` it does not.
     let mut open: Vec<bool> = Vec::new();
