@@ -6,7 +6,11 @@
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
+#[cfg(feature = "catalog")]
+use crate::catalog::{Listed, Placement, Wanted};
 use crate::event::{ByPlanning, Names};
+#[cfg(feature = "catalog")]
+use crate::linux::catalog::Described;
 #[cfg(feature = "sampling")]
 use crate::sampling::{self, Failure, Sampler, Subject};
 use crate::table::Tables;
@@ -29,6 +33,34 @@ pub(crate) trait Backend {
     fn pass_count(&self, plan: &Self::Plan) -> usize;
 
     fn open(&self, plan: &Self::Plan, selection: Selection) -> Result<Self::Session, Error>;
+
+    /// This machine in Linux's terms, with the PMUs that its CPU is known to have.
+    #[cfg(feature = "catalog")]
+    fn described(&self, tables: &Tables) -> Option<Described>
+    where
+        Self: 'static,
+    {
+        let model = crate::table::Model::of_this_machine().into_iter().next()?;
+        Some(Described::new(Some(model), tables, None))
+    }
+
+    /// Each event of the request, in order, with its pass. On Linux there is one for each of its PMUs.
+    #[cfg(feature = "catalog")]
+    fn lay_out(&self, request: &Request, _: Option<&Described>) -> Result<Vec<(usize, Placement)>, Error> {
+        self.plan(request)?;
+        Ok(request.events.iter().map(|event| (0, Placement::new(&event.label))).collect())
+    }
+
+    /// The names and descriptions of the system's own events.
+    #[cfg(feature = "catalog")]
+    fn own_events(&self) -> Vec<(String, String)> {
+        Vec::new()
+    }
+
+    #[cfg(feature = "catalog")]
+    fn list(&self, tables: &Tables, described: Option<&Described>, wanted: Wanted<'_>) -> Vec<Listed> {
+        crate::catalog::listed_by_planning(self, tables, described, wanted)
+    }
 
     fn survey(&self) -> Survey;
 

@@ -16,6 +16,9 @@
 //! measure, and why not the rest.
 
 mod backend;
+#[cfg(feature = "catalog")]
+#[doc(hidden)]
+pub mod catalog;
 mod counters;
 // Each back end also builds in the tests of every other system, without its real edge.
 #[cfg(any(target_os = "macos", test))]
@@ -29,7 +32,7 @@ mod host;
 mod ids;
 #[cfg(feature = "kpep")]
 pub mod kpep;
-#[cfg(any(target_os = "linux", test))]
+#[cfg(any(target_os = "linux", feature = "catalog", test))]
 #[cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
 mod linux;
 mod order;
@@ -50,6 +53,8 @@ mod running;
 #[doc(hidden)]
 pub mod sampling;
 mod scope;
+#[cfg(feature = "kpep")]
+mod slots;
 mod survey;
 #[allow(unsafe_code)]
 mod sys;

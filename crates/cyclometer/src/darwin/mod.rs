@@ -9,6 +9,8 @@ mod abi;
 mod accounting;
 #[cfg(feature = "sampling")]
 mod capture;
+#[cfg(feature = "catalog")]
+mod catalog;
 mod claim;
 mod diagnosis;
 mod dump;
@@ -43,6 +45,8 @@ use crate::backend::{Backend, Selection};
 #[cfg(feature = "sampling")]
 use crate::sampling::{self, Failure, Sampler, Subject};
 use crate::{Error, Host, Request, Survey};
+#[cfg(feature = "catalog")]
+use crate::{catalog::Placement, linux::catalog::Described};
 
 #[derive(Default)]
 pub(crate) struct Darwin<S>(S);
@@ -69,6 +73,16 @@ impl<S: DarwinSys> Backend for Darwin<S> {
 
     fn open(&self, plan: &Self::Plan, selection: Selection) -> Result<Self::Session, Error> {
         session::Session::open(self.0.clone(), Arc::clone(plan), selection)
+    }
+
+    #[cfg(feature = "catalog")]
+    fn lay_out(&self, request: &Request, _: Option<&Described>) -> Result<Vec<(usize, Placement)>, Error> {
+        catalog::lay_out(&self.0, request)
+    }
+
+    #[cfg(feature = "catalog")]
+    fn own_events(&self) -> Vec<(String, String)> {
+        catalog::own_events(&self.0)
     }
 
     fn survey(&self) -> Survey {

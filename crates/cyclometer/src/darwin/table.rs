@@ -4,6 +4,9 @@
 #[cfg(feature = "kpep")]
 pub(super) use present::{describe, seat};
 
+#[cfg(feature = "catalog")]
+pub(super) use present::load;
+
 #[cfg(not(feature = "kpep"))]
 pub(super) use absent::{describe, seat};
 
@@ -17,7 +20,7 @@ mod present {
     use crate::kpep::Table;
     use crate::{Cause, Error, Reason};
 
-    fn load(sys: &impl DarwinSys, machine: &Machine) -> Result<Table, Reason> {
+    pub(in crate::darwin) fn load(sys: &impl DarwinSys, machine: &Machine) -> Result<Table, Reason> {
         if machine.is_translated {
             return Err(diagnosis::translated(
                 "the real chip is hidden, and with it the numbers of its events",

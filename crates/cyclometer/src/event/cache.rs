@@ -83,7 +83,7 @@ impl CacheEvent {
         Self::names().filter_map(|name| Self::from_name(&name))
     }
 
-    pub(super) fn names() -> impl Iterator<Item = String> {
+    pub(crate) fn names() -> impl Iterator<Item = String> {
         CACHES.iter().flat_map(|(_, cache)| {
             OPERATIONS.iter().flat_map(|(_, operation)| {
                 [format!("{}-{}", cache[0], operation[1]), format!("{}-{}-misses", cache[0], operation[0])]

@@ -119,6 +119,10 @@ impl Modifiers {
 }
 
 impl Event {
+    pub(crate) fn plain(label: &str, selector: Selector) -> Self {
+        Self { label: label.to_owned(), selector, modifiers: Modifiers::default(), group: None }
+    }
+
     pub(crate) fn portable(&self) -> Option<Portable> {
         match self.selector {
             Selector::Portable(portable) => Some(portable),

@@ -61,6 +61,16 @@ impl Portable {
         NAMES[self as usize].1[0]
     }
 
+    #[cfg(feature = "catalog")]
+    pub(crate) fn all() -> impl Iterator<Item = Self> {
+        NAMES.iter().map(|(event, _)| *event)
+    }
+
+    #[cfg(feature = "catalog")]
+    pub(crate) fn aliases(self) -> &'static [&'static str] {
+        &NAMES[self as usize].1[1..]
+    }
+
     pub(super) fn names() -> impl Iterator<Item = &'static str> {
         NAMES.iter().flat_map(|(_, names)| names.iter().copied())
     }

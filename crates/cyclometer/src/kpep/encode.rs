@@ -30,7 +30,7 @@ pub(crate) struct Wiring {
 
 impl Wiring {
     pub(super) fn demand(&self) -> Option<Demand> {
-        self.word.map(|word| Demand { counters: self.counters, word })
+        self.word.map(|word| Demand { bank: 0, counters: self.counters, word })
     }
 }
 

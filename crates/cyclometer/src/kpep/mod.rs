@@ -13,7 +13,6 @@
 mod encode;
 mod file;
 mod layout;
-mod slots;
 #[cfg(test)]
 pub(crate) mod synthetic;
 
@@ -22,7 +21,8 @@ use std::path::PathBuf;
 
 pub use file::TableError;
 pub use layout::Placement;
-use slots::CounterSet;
+
+use crate::slots::{self, CounterSet};
 
 /// The events of one chip.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -60,8 +60,9 @@ impl Definition {
         let is_kept = |term: &&Term| !given.iter().any(|own| own.name.eq_ignore_ascii_case(&term.name));
         let mut attr = Attr::new(pmu.kind, 0);
         for term @ Term { name, value } in self.terms.iter().filter(is_kept).chain(given) {
+            let (is_given, before) = (given.contains(term), attr.config);
             let Some(format) = pmu.format(sys, name) else {
-                if given.contains(term) {
+                if is_given {
                     return Err(Error::unknown("term", name, pmu.term_names(sys)).into());
                 }
                 let text = format!("it needs the field {name}, which the {} PMU does not offer", pmu.name);
@@ -84,6 +85,10 @@ impl Definition {
                     format!("{number:#x} is too wide for {name}, which has {bits} bit{plural}"),
                 )
             })?;
+            if !is_given {
+                // An event's own fields may overlap, as Intel's wide unit masks do. perf joins them too.
+                attr.config.iter_mut().zip(before).for_each(|(word, before)| *word |= before);
+            }
         }
         Ok(attr)
     }

@@ -114,8 +114,12 @@ impl<S: Files> Lookup<'_, S> {
         }
         // Devices reuse the cores' event names, and a sum across both would mean nothing.
         let mut owners = self.owners_in_sysfs(machine.cores(), name)?;
+        // No name in sysfs has a dot, so a server's hundreds of devices need not be read for one.
+        if owners.is_empty() && name.contains('.') {
+            owners = self.owners_in_tables(machine.cores(), name)?;
+        }
         if owners.is_empty() {
-            owners = self.owners(&machine.pmus(|_| true), name)?;
+            owners = self.owners(machine.all_pmus(), name)?;
         }
         if owners.iter().any(|(pmu, _)| pmu.is_core()) {
             owners.retain(|(pmu, _)| pmu.is_core());
@@ -159,7 +163,7 @@ impl<S: Files> Lookup<'_, S> {
     pub(super) fn by_pair(&mut self, first: &str, second: &str) -> Option<Result<Counter, Miss>> {
         if let (Ok(kind), Some(config)) = (first.parse(), crate::event::number(second)) {
             let attr = Attr::new(PmuType(kind), config);
-            let pmus = self.machine.pmus(|_| true);
+            let pmus = self.machine.all_pmus();
             let pmu = pmus.iter().find(|pmu| pmu.kind == attr.kind);
             return Some(match pmu {
                 _ if attr.is_generic() || attr.kind == PmuType::RAW => Ok(self.anywhere(attr)),
@@ -193,7 +197,7 @@ impl<S: Files> Lookup<'_, S> {
         self.on_each_core_in_libpfm(name)
     }
 
-    fn on_each_core_in_libpfm(&self, name: &str) -> Result<Counter, Failure> {
+    pub(super) fn on_each_core_in_libpfm(&self, name: &str) -> Result<Counter, Failure> {
         let (mut legs, mut failure) = (Vec::new(), Failure::Unknown);
         for pmu in &self.machine.cores_or_assumed() {
             let Some(model) = self.machine.model(Some(pmu)) else { continue };
@@ -278,7 +282,7 @@ impl<S: Files> Lookup<'_, S> {
             Some(pmus) => known.extend(pmus[0].term_names(machine.sys)),
             None => known.extend(portable_names()),
         }
-        for pmu in pmus.unwrap_or(&machine.pmus(|_| true)) {
+        for pmu in pmus.unwrap_or(machine.all_pmus()) {
             known.extend(pmu.event_names(machine.sys));
         }
         let mut advice = None;

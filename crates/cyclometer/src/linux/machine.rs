@@ -33,6 +33,7 @@ pub(super) struct Machine<'a, S> {
     pub(super) sys: &'a S,
     tables: Tables,
     devices: OnceCell<Option<Vec<String>>>,
+    all_pmus: OnceCell<Vec<Arc<Pmu>>>,
     cores: OnceCell<Vec<Arc<Pmu>>>,
     is_hybrid: OnceCell<bool>,
     cpuinfo: OnceCell<Vec<u8>>,
@@ -49,6 +50,7 @@ impl<'a, S: Files> Machine<'a, S> {
             sys,
             tables: tables.clone(),
             devices: OnceCell::new(),
+            all_pmus: OnceCell::new(),
             cores: OnceCell::new(),
             is_hybrid: OnceCell::new(),
             cpuinfo: OnceCell::new(),
@@ -76,6 +78,10 @@ impl<'a, S: Files> Machine<'a, S> {
     pub(super) fn pmus(&self, wanted: impl Fn(&str) -> bool) -> Vec<Arc<Pmu>> {
         let names = self.devices().unwrap_or_default().iter().filter(|name| wanted(name));
         names.filter_map(|name| Pmu::load(self.sys, name)).map(Arc::new).collect()
+    }
+
+    pub(super) fn all_pmus(&self) -> &[Arc<Pmu>] {
+        self.all_pmus.get_or_init(|| self.pmus(|_| true))
     }
 
     /// One PMU for each type of core that is online.

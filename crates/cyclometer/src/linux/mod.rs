@@ -7,6 +7,8 @@
 mod accounting;
 mod attach;
 mod attr;
+#[cfg(feature = "catalog")]
+pub(crate) mod catalog;
 mod definition;
 mod diagnosis;
 mod dump;
@@ -48,11 +50,15 @@ pub(crate) use kernel::{Departure, Effort, Errno, LinuxSys, Site, Usage, Whose};
 pub(crate) use user_read::{CounterPage, PageClock, PageState};
 
 use crate::backend::{Backend, Selection};
+#[cfg(feature = "catalog")]
+use crate::catalog::{Listed, Placement, Wanted};
 use crate::event::Names;
 #[cfg(feature = "sampling")]
 use crate::sampling::{Failure, Sampler, Subject};
 use crate::table::Tables;
 use crate::{Error, Host, Request, Survey};
+#[cfg(feature = "catalog")]
+use catalog::Described;
 #[cfg(not(feature = "sampling"))]
 use kernel::LinuxSys as WholeEdge;
 use machine::Machine;
@@ -83,6 +89,30 @@ impl<S: WholeEdge> Backend for Linux<S> {
 
     fn open(&self, plan: &Self::Plan, selection: Selection) -> Result<Self::Session, Error> {
         session::Session::open(self.0.clone(), Arc::clone(plan), selection)
+    }
+
+    #[cfg(feature = "catalog")]
+    fn described(&self, tables: &Tables) -> Option<Described>
+    where
+        Self: 'static,
+    {
+        Some(Described::new(Machine::new(&self.0).model(None), tables, Some(Box::new(self.0.clone()))))
+    }
+
+    #[cfg(feature = "catalog")]
+    fn lay_out(
+        &self,
+        request: &Request,
+        described: Option<&Described>,
+    ) -> Result<Vec<(usize, Placement)>, Error> {
+        let machine = Machine::with_tables(&self.0, &request.tables);
+        described.map_or(Ok(Vec::new()), |described| catalog::live::lay_out(&machine, described, request))
+    }
+
+    #[cfg(feature = "catalog")]
+    fn list(&self, tables: &Tables, described: Option<&Described>, wanted: Wanted<'_>) -> Vec<Listed> {
+        let machine = Machine::with_tables(&self.0, tables);
+        described.map_or(Vec::new(), |described| catalog::live::list(&machine, described, wanted))
     }
 
     fn survey(&self) -> Survey {

@@ -8,10 +8,10 @@ use crate::event::Names;
 use crate::table::Model;
 use crate::{Cause, Error, Reason, Request};
 
-pub(super) struct Answers<'a, S> {
+pub(super) struct Answers<'a, S, F> {
     pub(super) machine: Machine<'a, S>,
     /// A real machine is tried, whereas the counters of a described one are counted.
-    pub(super) fits: fn(&Machine<'a, S>, &Request) -> bool,
+    pub(super) fits: F,
 }
 
 pub(super) fn fits_on_trial(machine: &Machine<'_, impl super::LinuxSys>, request: &Request) -> bool {
@@ -21,7 +21,7 @@ pub(super) fn fits_on_trial(machine: &Machine<'_, impl super::LinuxSys>, request
         .is_ok_and(|plan| plan.pass_count == 1 && !plan.entries.iter().any(was_refused))
 }
 
-impl<S: Files> Names for Answers<'_, S> {
+impl<'a, S: Files, F: Fn(&Machine<'a, S>, &Request) -> bool> Names for Answers<'a, S, F> {
     fn sources(&self, event: &str) -> Result<usize, Error> {
         let mut sources = 0;
         for event in &Request::new([event])?.events {

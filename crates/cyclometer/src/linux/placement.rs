@@ -1,5 +1,6 @@
 //! The order in which a group's events are opened, where a driver cares.
 
+use super::pmu::Pmu;
 use super::resolve::{Lane, Leg};
 use super::{Attr, Files};
 use crate::event::Portable;
@@ -20,11 +21,13 @@ pub(super) fn is_slots(lane: &Lane, attr: &Attr) -> bool {
     lane.is_core() && !attr.is_generic() && attr.config[0] == SLOTS
 }
 
-/// Whether it is one of Intel's top-down metrics. On a PMU without `slots`, the number is a plain event.
 pub(super) fn needs_slots(sys: &impl Files, leg: &Leg) -> bool {
-    is_top_down(&leg.attr)
-        && leg.attr.config[0] != SLOTS
-        && leg.lane.pmu().is_some_and(|pmu| pmu.read(sys, "events/slots").is_some())
+    leg.lane.pmu().is_some_and(|pmu| is_metric_of(sys, pmu, &leg.attr))
+}
+
+/// Whether it is one of Intel's top-down metrics. On a PMU without `slots`, the number is a plain event.
+pub(super) fn is_metric_of(sys: &impl Files, pmu: &Pmu, attr: &Attr) -> bool {
+    is_top_down(attr) && attr.config[0] != SLOTS && pmu.read(sys, "events/slots").is_some()
 }
 
 /// Intel's `slots` and its metrics, which `read(2)` resets and so cannot share with `rdpmc`.

@@ -8,7 +8,7 @@ use super::diagnosis::Attempt;
 use super::lookup::Lookup;
 use super::machine::Machine;
 use super::pmu::{Pmu, Reach};
-use super::tracefs::Tracefs;
+use super::tracefs::{Tracefs, Tracepoint};
 use super::{Attr, Files, placement};
 use crate::event::{Event, GroupId, Portable, Selector};
 use crate::vocabulary::{self, Meaning};
@@ -137,10 +137,7 @@ pub(super) fn resolve_all(
             Some(leader) => all[leader].0.group = group,
             None => {
                 let selector = Selector::Native("slots".to_owned());
-                all.extend(resolve(
-                    machine,
-                    &Event { label: "slots".to_owned(), selector, modifiers, group },
-                )?);
+                all.extend(resolve(machine, &Event { modifiers, group, ..Event::plain("slots", selector) })?);
             }
         }
     }
@@ -167,10 +164,17 @@ pub(super) fn resolve(machine: &Machine<'_, impl Files>, asked: &Event) -> Resul
         }
         Selector::Pmu { pmu, terms } => lookup.by_terms(pmu, terms),
         Selector::Native(name) => lookup.by_name(name, &[]),
-        Selector::Tracepoint { system, name } => match tracepoints(machine, asked, system, name) {
-            Ok(found) => return Ok(found),
-            Err(miss) => lookup.by_pair(system, name).unwrap_or(Err(miss)),
-        },
+        Selector::Tracepoint { system, name } => {
+            let tracefs = Tracefs::open(machine);
+            let is_system = tracefs.as_ref().is_ok_and(|tracefs| tracefs.has_system(system));
+            match (if is_system { None } else { lookup.by_pair(system, name) }, tracefs) {
+                (Some(counter), _) => counter,
+                (None, Ok(tracefs)) => {
+                    return Ok(tracepoints(asked, tracefs.find(system, name)?, system, name));
+                }
+                (None, Err(reason)) => Err(reason.into()),
+            }
+        }
     };
     match counter {
         Ok(counter) => Ok(vec![(event, Ok(counter))]),
@@ -247,17 +251,12 @@ fn real_event(machine: &Machine<'_, impl Files>, legs: &[Leg]) -> Option<String>
     Some(parts.join("; "))
 }
 
-fn tracepoints(
-    machine: &Machine<'_, impl Files>,
-    event: &Event,
-    system: &str,
-    name: &str,
-) -> Result<Vec<Resolved>, Miss> {
+fn tracepoints(event: &Event, found: Vec<Tracepoint>, system: &str, name: &str) -> Vec<Resolved> {
     let pattern = format!("{system}:{name}");
-    let resolved = Tracefs::open(machine)?.find(system, name)?.into_iter().map(|tracepoint| {
+    let resolved = found.into_iter().map(|tracepoint| {
         let label = event.label.replacen(&pattern, &tracepoint.name, 1);
         let leg = |id| Leg::new(Lane::Software, Attr::new(PmuType::TRACEPOINT, id));
         (Event { label, ..event.clone() }, tracepoint.id.map(|id| Counter::new(vec![leg(id)])))
     });
-    Ok(resolved.collect())
+    resolved.collect()
 }

@@ -56,6 +56,10 @@ impl<'a, S: Files> Tracefs<'a, S> {
         id.map(drop).map_err(|errno| unreadable(&self.root, errno))
     }
 
+    pub(super) fn has_system(&self, pattern: &str) -> bool {
+        self.systems.iter().any(|system| matches(pattern, system))
+    }
+
     /// The tracepoints that match, in order of name. Either pattern may hold `*` and `?`.
     pub(super) fn find(&self, system_pattern: &str, name_pattern: &str) -> Result<Vec<Tracepoint>, Error> {
         let mut found = Vec::new();

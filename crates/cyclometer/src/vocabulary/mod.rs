@@ -4,7 +4,7 @@
 #[cfg(any(feature = "kpep", test))]
 mod apple;
 mod descriptions;
-#[cfg(any(target_os = "linux", test))]
+#[cfg(any(target_os = "linux", feature = "catalog", test))]
 mod linux;
 #[cfg(test)]
 mod tests;
@@ -13,7 +13,7 @@ mod windows;
 
 #[cfg(any(feature = "kpep", test))]
 pub(crate) use apple::{APPLE_GAP, on_apple};
-#[cfg(any(target_os = "linux", test))]
+#[cfg(any(target_os = "linux", feature = "catalog", test))]
 pub(crate) use linux::on_linux;
 #[cfg(any(windows, test))]
 pub(crate) use windows::{meaning_on_windows, named_on_windows, on_windows};
@@ -62,7 +62,7 @@ impl Generic {
         Portable::from_name(name).map(Self::Portable).or(CacheEvent::from_name(name).map(Self::Cache))
     }
 
-    fn is_hardware(self) -> bool {
+    pub(crate) fn is_hardware(self) -> bool {
         match self {
             Self::Portable(portable) => portable as u8 <= Portable::ReferenceCycles as u8,
             Self::Cache(_) => true,

@@ -6,6 +6,7 @@ use super::hardware::{CYCLES, INSTRUCTIONS};
 use super::{Sim, SimPmu, State};
 use crate::linux::attr::PmuType;
 use crate::linux::machine::{CPUINFO, WATCHDOG};
+use crate::linux::pmu::DEVICES;
 
 /// Fixed counters take the bits below this, so that the events which fit them try them first.
 const FIRST_GENERAL: u32 = 4;
@@ -148,6 +149,14 @@ impl Sim {
 
     pub(in crate::linux) fn neoverse(midr: u64, slots: u32) -> Self {
         Self::arm(&[(midr, 0..=3)], slots)
+    }
+
+    /// The same x86 CPU under a hypervisor that hides its counters.
+    pub(in crate::linux) fn without_core_pmus(self) -> Self {
+        self.with(|state| {
+            state.pmus.clear();
+            state.files.retain(|path, _| !path.starts_with(&format!("{DEVICES}/cpu")));
+        })
     }
 
     /// The NMI watchdog holds the first counter that can count cycles.

@@ -1,5 +1,7 @@
 //! The back end against simulated kernels: one test for each way in which a counter can mislead.
 
+#[cfg(feature = "catalog")]
+mod catalog;
 mod commands;
 mod core_kinds;
 mod diagnosis;

@@ -117,10 +117,7 @@ fn an_uncore_event_is_summed_over_its_instances_and_scaled() {
 
 #[test]
 fn a_listed_event_that_cannot_be_counted_is_unavailable_and_not_unknown() {
-    let bare = Sim::skylake().with(|state| {
-        state.pmus.clear();
-        state.files.retain(|path, _| !path.contains("/devices/cpu/"));
-    });
+    let bare = Sim::skylake().without_core_pmus();
     for event in ["stalls.total", "stalls.total/inv/", "cpu_atom/x/", "slots", "topdown-retiring"] {
         assert_says(legs(&bare, &tables(INTEL), event), "unavailable: no PMU");
     }

@@ -10,50 +10,56 @@ use std::collections::{BTreeMap, BTreeSet};
 /// the square of the number of demands: 1,000 events get 10 tries, and 30 get over 10,000.
 const SEARCH_BUDGET: usize = 10_000_000;
 
+/// With more demands than this the search is skipped, which also bounds the depth of the matching.
+const MOST_SEARCHED: usize = 1_000;
+
 /// Bit n stands for counter n.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct CounterSet(pub(super) u32);
+pub(crate) struct CounterSet(pub(crate) u32);
 
 impl CounterSet {
-    pub(super) fn only(counter: u32) -> Self {
+    pub(crate) fn only(counter: u32) -> Self {
         Self(1_u32.checked_shl(counter).unwrap_or(0))
     }
 
-    pub(super) fn and(self, other: Self) -> Self {
+    pub(crate) fn and(self, other: Self) -> Self {
         Self(self.0 & other.0)
     }
 
-    pub(super) fn is_empty(self) -> bool {
+    pub(crate) fn is_empty(self) -> bool {
         self.0 == 0
     }
 
-    pub(super) fn len(self) -> usize {
+    pub(crate) fn len(self) -> usize {
         self.0.count_ones() as usize
     }
 
-    pub(super) fn iter(self) -> impl Iterator<Item = u32> + Clone {
+    pub(crate) fn iter(self) -> impl Iterator<Item = u32> + Clone {
         (0..u32::BITS).filter(move |counter| self.0 >> counter & 1 == 1)
     }
 }
 
 /// A configuration word that needs a counter. Equal demands can share one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Demand {
-    pub(super) counters: CounterSet,
-    pub(super) word: u64,
+pub(crate) struct Demand {
+    /// Which set of counters or registers it is for.
+    pub(crate) bank: usize,
+    pub(crate) counters: CounterSet,
+    pub(crate) word: u64,
 }
 
 /// Demands that must be met in one pass.
-pub(super) type Bundle = BTreeSet<Demand>;
+pub(crate) type Bundle = BTreeSet<Demand>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Slot {
-    pub(super) pass: usize,
-    pub(super) counter: u32,
+pub(crate) struct Slot {
+    pub(crate) pass: usize,
+    bank: usize,
+    pub(crate) counter: u32,
 }
 
 /// If the bundle cannot fit one pass: members that cannot, though without any one of them they would.
-pub(super) fn clash(bundle: &Bundle) -> Option<Bundle> {
+pub(crate) fn clash(bundle: &Bundle) -> Option<Bundle> {
     let fits = |demands: &Bundle| fits_one_pass(demands.iter());
     if fits(bundle) {
         return None;
@@ -69,9 +75,11 @@ pub(super) fn clash(bundle: &Bundle) -> Option<Bundle> {
 }
 
 /// The slot of each demand of each bundle, in the fewest passes. No bundle may [`clash`].
-pub(super) fn assign(bundles: &BTreeSet<Bundle>) -> BTreeMap<(&Bundle, Demand), Slot> {
+pub(crate) fn assign(bundles: &BTreeSet<Bundle>) -> BTreeMap<(&Bundle, Demand), Slot> {
     let mut by_size: Vec<&Bundle> = bundles.iter().collect();
-    by_size.sort_by_key(|bundle| std::cmp::Reverse(bundle.len()));
+    by_size.sort_by_key(|bundle| {
+        (std::cmp::Reverse(bundle.len()), bundle.iter().map(|demand| demand.counters.len()).min())
+    });
     // A bundle that lies within another is counted along with it.
     let mut hosts: Vec<&Bundle> = Vec::new();
     let mut host_of = Vec::new();
@@ -92,7 +100,8 @@ pub(super) fn assign(bundles: &BTreeSet<Bundle>) -> BTreeMap<(&Bundle, Demand), 
 }
 
 fn fits_one_pass<'a>(demands: impl Iterator<Item = &'a Demand>) -> bool {
-    let wants: Vec<Want> = demands.map(|demand| Want { counters: demand.counters, pass: Some(0) }).collect();
+    let distinct: BTreeSet<&Demand> = demands.collect();
+    let wants: Vec<Want> = distinct.into_iter().map(|&demand| Want { demand, pass: Some(0) }).collect();
     matching(&wants, 1).is_some()
 }
 
@@ -108,17 +117,10 @@ type Slots = BTreeMap<(usize, Demand), Slot>;
 
 impl Search<'_> {
     fn fewest_passes(mut self) -> Slots {
-        let found =
-            (self.lower_bound()..=self.bundles.len()).find_map(|passes| self.extend(&mut Vec::new(), passes));
+        let demands: Bundle = self.bundles.iter().copied().flatten().copied().collect();
+        let most = if demands.len() > MOST_SEARCHED { 0 } else { self.bundles.len() };
+        let found = (lower_bound(&demands)..=most).find_map(|passes| self.extend(&mut Vec::new(), passes));
         found.unwrap_or_else(|| self.first_fit())
-    }
-
-    /// The demands confined to a set of counters need that many turns on it.
-    fn lower_bound(&self) -> usize {
-        let masks = || self.bundles.iter().copied().flatten().map(|demand| demand.counters);
-        let turns =
-            |set: CounterSet| masks().filter(|mask| mask.and(set) == *mask).count().div_ceil(set.len());
-        masks().collect::<BTreeSet<_>>().into_iter().map(turns).max().unwrap_or(1)
     }
 
     /// `chosen` holds the passes of the first bundles. The others are free to scatter for now, so a
@@ -152,36 +154,65 @@ impl Search<'_> {
     }
 
     fn first_fit(&self) -> Slots {
-        let mut chosen = Vec::new();
-        for fresh in 0..self.bundles.len() {
-            chosen.push((0..fresh).find(|pass| self.has_room(&chosen, *pass)).unwrap_or(fresh));
+        let (mut chosen, mut passes) = (Vec::new(), Vec::<Vec<Demand>>::new());
+        for bundle in self.bundles {
+            let admits = |members: &Vec<Demand>| {
+                bundle.iter().all(|demand| {
+                    members.contains(demand) || confined(members.iter(), demand) < demand.counters.len()
+                }) && fits_one_pass(members.iter().chain(*bundle))
+            };
+            let pass = passes.iter().position(admits).unwrap_or(passes.len());
+            passes.resize(passes.len().max(pass + 1), Vec::new());
+            let fresh: Vec<&Demand> = bundle.iter().filter(|demand| !passes[pass].contains(demand)).collect();
+            passes[pass].extend(fresh);
+            chosen.push(pass);
         }
-        self.place(&chosen, self.bundles.len()).unwrap_or_default()
+        self.place(&chosen, passes.len()).unwrap_or_default()
     }
 
+    /// Equal demands in one pass share a slot, and one whose pass is open may still come to share.
     fn place(&self, chosen: &[usize], passes: usize) -> Option<Slots> {
-        let numbered = self.bundles.iter().enumerate();
-        let keys: Vec<_> =
-            numbered.flat_map(|(index, bundle)| bundle.iter().map(move |demand| (index, *demand))).collect();
-        let want = |(index, demand): &(usize, Demand)| Want {
-            counters: demand.counters,
-            pass: chosen.get(*index).copied(),
-        };
-        let slots = matching(&keys.iter().map(want).collect::<Vec<_>>(), passes)?;
-        Some(slots.into_iter().map(|(slot, want)| (keys[want], slot)).collect())
+        let (mut wants, mut keys) = (Vec::new(), Vec::new());
+        let mut known: BTreeMap<(Demand, Option<usize>), usize> = BTreeMap::new();
+        for (index, bundle) in self.bundles.iter().enumerate() {
+            for &demand in *bundle {
+                let pass = chosen.get(index).copied();
+                let want = *known.entry((demand, pass)).or_insert(wants.len());
+                if want == wants.len() {
+                    wants.push(Want { demand, pass });
+                }
+                known.entry((demand, None)).or_insert(want);
+                keys.push(((index, demand), want));
+            }
+        }
+        let slots: BTreeMap<usize, Slot> =
+            matching(&wants, passes)?.into_iter().map(|(slot, want)| (want, slot)).collect();
+        Some(keys.into_iter().map(|(key, want)| (key, slots[&want])).collect())
     }
+}
+
+/// How many of `demands` have no counter but those that `demand` can use.
+fn confined<'a>(demands: impl Iterator<Item = &'a Demand>, demand: &Demand) -> usize {
+    demands.filter(|own| own.bank == demand.bank && own.counters.and(demand.counters) == own.counters).count()
+}
+
+/// The demands confined to a set of counters need that many turns on it.
+fn lower_bound(demands: &Bundle) -> usize {
+    let sets: Bundle = demands.iter().map(|demand| Demand { word: 0, ..*demand }).collect();
+    sets.iter().map(|set| confined(demands.iter(), set).div_ceil(set.counters.len())).max().unwrap_or(1)
 }
 
 #[derive(Clone, Copy)]
 struct Want {
-    counters: CounterSet,
+    demand: Demand,
     pass: Option<usize>,
 }
 
 impl Want {
     fn slots(self, passes: usize) -> impl Iterator<Item = Slot> {
+        let Demand { bank, counters, .. } = self.demand;
         let passes = self.pass.map_or(0..passes, |pass| pass..pass + 1);
-        passes.flat_map(move |pass| self.counters.iter().map(move |counter| Slot { pass, counter }))
+        passes.flat_map(move |pass| counters.iter().map(move |counter| Slot { pass, bank, counter }))
     }
 }
 
@@ -189,7 +220,7 @@ impl Want {
 fn matching(wants: &[Want], passes: usize) -> Option<BTreeMap<Slot, usize>> {
     let mut holders = BTreeMap::new();
     let mut narrowest_first: Vec<usize> = (0..wants.len()).collect();
-    narrowest_first.sort_by_key(|want| (wants[*want].pass.is_none(), wants[*want].counters.len()));
+    narrowest_first.sort_by_key(|want| (wants[*want].pass.is_none(), wants[*want].demand.counters.len()));
     let all_seated =
         narrowest_first.into_iter().all(|want| seat(want, wants, passes, &mut holders, &mut BTreeSet::new()));
     all_seated.then_some(holders)
@@ -220,7 +251,7 @@ mod tests {
         let mut word = 0;
         let mut demand = |mask: &u32| {
             word += 1;
-            Demand { counters: CounterSet(*mask), word }
+            Demand { bank: 0, counters: CounterSet(*mask), word }
         };
         masks.iter().map(|masks| masks.iter().map(&mut demand).collect()).collect()
     }
