@@ -56,7 +56,8 @@ fn launch(
         "--combine-dumps=yes",
         "--callgrind-out-file=/dev/stderr",
     ]);
-    command.args(options);
+    // Valgrind would download debug data, which no count needs.
+    command.args(options).env_remove("DEBUGINFOD_URLS");
     let mut dumps = Dumps::Outside;
     let listener = move |line: &str| {
         if dumps == Dumps::InSpan {

@@ -40,7 +40,7 @@ impl Callgrind {
 
 impl Counter for Callgrind {
     const SOURCE: &str = "callgrind";
-    const INSTRUCTIONS_A_SECOND: f64 = 100e6;
+    const INSTRUCTIONS_A_SECOND: f64 = 40e6;
     const INSTRUCTIONS_A_RUN: u64 = 1 << 18;
 
     fn start(program: &Program) -> Result<(Self, Worker), Reason> {

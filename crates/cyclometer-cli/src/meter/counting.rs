@@ -28,7 +28,7 @@ const FIXED_COST: u64 = 1000;
 /// A way to count.
 pub(super) trait Counter: Sized {
     const SOURCE: &str;
-    /// At its best.
+    /// On typical code.
     const INSTRUCTIONS_A_SECOND: f64;
     /// What a run of a brief body should come to.
     const INSTRUCTIONS_A_RUN: u64;
@@ -122,15 +122,18 @@ fn too_long<C: Counter>(job: Job<'_>) -> Reason {
 
 fn rounds<C: Counter>(job: Job<'_>, program: &Program, deadline: Instant) -> Result<Ledger, Reason> {
     let mut passes: Vec<Pass> = Vec::new();
+    // Only a second process shows which counts repeat, and valgrind may take a second just to start.
+    let deadline_after = |passes: usize| if passes == 1 { deadline + job.budget / 3 } else { deadline };
     loop {
         let started = Instant::now();
-        match Pass::make::<C>(job, program, deadline) {
+        match Pass::make::<C>(job, program, deadline_after(passes.len())) {
             Ok(pass) => passes.push(pass),
             Err(reason) if reason.cause() == Cause::Busy && !passes.is_empty() => break,
             Err(reason) => return Err(reason),
         }
         let is_settled = matches!(&passes[..], [first, second] if first.agrees_with(second));
-        if is_settled || passes.len() == MOST_ROUNDS || Instant::now() + started.elapsed() > deadline {
+        let is_late = Instant::now() + started.elapsed() > deadline_after(passes.len());
+        if is_settled || is_late || passes.len() == MOST_ROUNDS {
             break;
         }
     }
@@ -176,7 +179,10 @@ impl Pass {
             1 => [one, two],
             iterations => [run(iterations)?, run(2 * iterations)?],
         };
-        Ok(Self { task: runner.task, mappings: counter.mappings(&runner), runs })
+        let pass = Self { task: runner.task, mappings: counter.mappings(&runner), runs };
+        // The rest of `main` may clean up, or may make more fixtures at valgrind's pace.
+        let _ = runner.worker.finish(&[], deadline.max(Instant::now() + job.budget / 8));
+        Ok(pass)
     }
 
     /// What the second n iterations added, if that is what the first n cost.

@@ -9,7 +9,7 @@ use cyclometer_profile::record::{
     Completeness, Event, EventId, Mapping, Record, Sample, Sink, StackEntry, Task, WeightUnit,
 };
 use cyclometer_profile::sum::{OFF_CPU, Summer};
-use cyclometer_profile::view::{Inlined, NamedProfile, View};
+use cyclometer_profile::view::{Inlined, NamedProfile, Site, View};
 
 use super::names::{INLINED_BODY, Names, Part};
 
@@ -131,7 +131,8 @@ impl Ledger {
 
 fn shortfalls(named: &NamedProfile) -> Vec<Reason> {
     let mut notes = Vec::new();
-    if named.functions.iter().any(|function| function.name == INLINED_BODY) {
+    let mut sites = (0..named.profile.frames.len()).flat_map(|frame| named.sites(FrameId(frame as u32)));
+    if named.functions.iter().any(|function| function.name == INLINED_BODY) && !sites.any(Site::can_pay) {
         let text =
             "the executable has no line tables, so costs are by function, and inlined code has no name";
         let remedy = "build it with CARGO_PROFILE_BENCH_DEBUG=line-tables-only";

@@ -71,7 +71,8 @@ impl Meter {
     }
 
     /// Instructions in user mode, by callgrind or else by stepping. `expected` is the most that an iteration
-    /// has on any side, where that is known. It gives up at the end of `budget`.
+    /// has on any side, where that is known. It gives up at the end of `budget`, or may take a third more to
+    /// confirm a count.
     pub(crate) fn count(
         &mut self,
         programs: &[&Program],

@@ -19,6 +19,12 @@ const LOOP_FUNCTIONS: [&str; 7] =
 /// What the loops themselves use of the standard library.
 const LOOP_CALLS: [&str; 5] = ["black_box", "next", "extend", "drain", "for_each"];
 
+/// What the compiler puts between a loop and its body.
+const SHIMS: [&str; 3] = ["call", "call_mut", "call_once"];
+/// These have the line of the user's `#[global_allocator]`, which would then pay for every allocation.
+const ALLOCATOR_SHIMS: [&str; 4] =
+    ["__rust_alloc", "__rust_alloc_zeroed", "__rust_realloc", "__rust_dealloc"];
+
 /// What a piece of the harness means for the code under it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Part {
@@ -26,7 +32,7 @@ pub(super) enum Part {
     Loop,
     /// That code reads the clock, makes inputs or serves requests.
     Apparatus,
-    /// Nothing: the counting allocator only passes calls on.
+    /// Nothing: it only passes calls on to the allocator.
     Allocator,
 }
 
@@ -72,6 +78,11 @@ impl Named {
         if let Some((index, _)) = edge {
             let has_lines = symbols[index].file.is_some();
             symbols.truncate(index);
+            let is_shim = |symbol: &mut Symbol| {
+                SHIMS.contains(&bare_name(&symbol.function))
+                    && symbol.file.as_ref().is_some_and(|file| file.ends_with("function.rs"))
+            };
+            while symbols.pop_if(is_shim).is_some() {}
             let is_loop_call = |symbol: &Symbol| LOOP_CALLS.contains(&bare_name(&symbol.function));
             if !has_lines {
                 symbols.push(Symbol { function: INLINED_BODY.to_owned(), ..Symbol::default() });
@@ -85,6 +96,9 @@ impl Named {
 
 fn part_of(symbol: &Symbol) -> Option<Part> {
     let function = symbol.function.trim_start_matches('<');
+    if ALLOCATOR_SHIMS.contains(&bare_name(function)) {
+        return Some(Part::Allocator);
+    }
     let (is_allocator, is_loop) = match symbol.file.as_deref().and_then(harness_file) {
         Some(file) => (file == "allocator.rs", LOOP_FILES.contains(&file)),
         None if CRATES.iter().any(|(_, path)| function.starts_with(path)) => {
@@ -138,6 +152,7 @@ mod tests {
             ("alloc", Some("cyclometer-bench/src/allocator.rs"), Some(Part::Allocator)),
             ("<cyclometer_bench::sample::Sample>::lend::<u8>", None, Some(Part::Loop)),
             ("cyclometer_bench::sample::Sample::close", None, Some(Part::Apparatus)),
+            ("__rustc::__rust_alloc", Some("benches/a.rs"), Some(Part::Allocator)),
             ("main", Some("cyclometer-bench/benches/loops.rs"), None),
             ("repeat", Some("cyclometer-bench-demo/src/loops.rs"), None),
             ("core::ptr::drop_in_place<cyclometer_bench::Case>", None, None),

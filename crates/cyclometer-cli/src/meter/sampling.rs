@@ -93,8 +93,11 @@ impl Session<'_> {
         for round in 1.. {
             // Where setting up is slow, its processes serve for as many rounds as make it worth while.
             if (round - 1) % (1 + (2.0 * start_up.div_duration_f64(length)) as u32) == 0 {
+                let ending = Instant::now();
                 runners.clear();
+                let ended = ending.elapsed();
                 (runners, start_up) = self.set_up(length)?;
+                start_up += ended;
             }
             let began = Instant::now();
             self.round(&mut runners, length.saturating_sub(start_up).max(length / 2))?;

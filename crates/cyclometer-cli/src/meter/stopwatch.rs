@@ -74,6 +74,8 @@ pub(super) struct Stopwatch {
     waits: HashMap<(u64, u64), (u64, Vec<u64>)>,
     /// `ran` as of the last look that found it running, and `waited` as of the last look.
     charged: Option<MainThread>,
+    /// `ran` as of the last look.
+    last_ran: Duration,
     buffer: Vec<u8>,
     dice: Dice,
 }
@@ -97,6 +99,7 @@ impl Stopwatch {
             scheduling: open("schedstat").ok().filter(|_| cpu.is_some()),
             waits: HashMap::new(),
             charged: None,
+            last_ran: Duration::ZERO,
             buffer: vec![0; FIRST_STACK_BYTES],
             dice: Dice::default(),
         })
@@ -145,9 +148,12 @@ impl Stopwatch {
         }
     }
 
-    /// `None` outside spans, and for a thread that has ended.
+    /// `None` outside spans, and for a thread that has ended or has only stood in line since the last look.
     fn look(&mut self, since: &mut Instant) -> Option<Look> {
         let wait = self.wait();
+        if wait.is_none() && self.scheduled().is_some_and(|thread| thread.ran == self.last_ran) {
+            return None;
+        }
         let helper = match &wait {
             Some(wait) if self.cpu.is_none() && wait.is_for_a_thread() => self.helper(),
             _ => None,
@@ -172,6 +178,7 @@ impl Stopwatch {
     /// Time in line for the CPU is the machine's load, and no cost of the body's.
     fn weigh(&mut self, elapsed: Duration, is_waiting: bool) -> Duration {
         let Some((before, now)) = self.charged.zip(self.scheduled()) else { return elapsed };
+        self.last_ran = now.ran;
         if is_waiting {
             self.charged = Some(MainThread { ran: before.ran, ..now });
             elapsed.saturating_sub(now.waited.saturating_sub(before.waited))
