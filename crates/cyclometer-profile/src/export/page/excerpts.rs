@@ -9,7 +9,7 @@ use crate::view::text::clipped;
 /// Lines kept on either side of a notable one.
 const CONTEXT: u32 = 4;
 /// A line is notable if it was edited, or pays this share of the whole on either side.
-const NOTABLE_SHARE: f64 = 0.002;
+pub(super) const NOTABLE_SHARE: f64 = 0.002;
 const MOST_FILES: usize = 50;
 /// In letters. Generated code may have a whole program on one line.
 const LONGEST_LINE: usize = 240;

@@ -98,7 +98,12 @@ fn recorded_files(view: &View<'_>, has_totals: bool, sources: &mut Sources) -> V
     let mut files = excerpts::Files::default();
     for row in view.rows(Grouping::Line) {
         if let Subject::Place(Place::Line(file, number)) = row.subject {
-            let line = files.line(view.named.file(file), number);
+            let path = view.named.file(file);
+            // A line that only calls, such as the C library's start of `main`, says nothing without its text.
+            if view.share(row.own) < excerpts::NOTABLE_SHARE && sources.get(path).is_err() {
+                continue;
+            }
+            let line = files.line(path, number);
             (line.cost, line.total) = (amount(view, row.own), has_totals.then(|| amount(view, row.total)));
         }
     }

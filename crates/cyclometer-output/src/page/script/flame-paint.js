@@ -1,0 +1,152 @@
+// Paints the rows of a flame graph that are in view. A canvas stays quick where elements would not.
+
+/** In pixels. */
+const FLAME_ROW = 21;
+/** A bar that changed by less than this part of itself is drawn as unchanged. */
+const LEAST_FLAME_CHANGE = 0.02;
+
+/** @type {Map<string, Bounds>} The hue and saturation of each kind of frame. */
+const FRAME_HUES = new Map([
+  ["user space", [24, 88]],
+  ["your code", [24, 88]],
+  ["inlined", [44, 80]],
+  ["library", [44, 45]],
+  ["kernel", [210, 70]],
+]);
+
+/**
+ * The shade depends on the name alone, so that a function keeps it from graph to graph.
+ * @param {string} kind
+ * @param {string} name
+ */
+function frameColour(kind, name) {
+  let hash = 0;
+  for (let index = 0; index < name.length; index++) hash = (hash * 31 + name.charCodeAt(index)) % 9973;
+  const [hue, saturation] = FRAME_HUES.get(kind) ?? [220, 6];
+  const lift = (hash % 9) + (hue === 24 ? 0 : 5);
+  return isDark()
+    ? `hsl(${hue} ${saturation * 0.7}% ${36 - lift}%)`
+    : `hsl(${hue} ${saturation}% ${70 + lift}%)`;
+}
+
+/**
+ * Orange for more and blue for less, and the stronger the more of the bar is new or gone.
+ * @param {number} change From -1 to 1.
+ */
+function changeColour(change) {
+  if (Math.abs(change) < LEAST_FLAME_CHANGE) return isDark() ? "hsl(220 9% 23%)" : "hsl(220 12% 90%)";
+  const [hue, strength] = [change > 0 ? 24 : 211, Math.sqrt(Math.abs(change))];
+  return isDark()
+    ? `hsl(${hue} ${20 + 68 * strength}% ${23 + 16 * strength}%)`
+    : `hsl(${hue} ${55 + 40 * strength}% ${93 - 30 * strength}%)`;
+}
+
+/**
+ * How a node changed, as a part of its larger side.
+ * @param {Calls} calls
+ * @param {number} node
+ */
+function nodeChange({ cost, baseline }, node) {
+  return baseline ? (cost[node] - baseline[node]) / Math.max(cost[node], baseline[node]) : 0;
+}
+
+/**
+ * Such as "▲ +40.0%", "▲ new" or "▼ gone".
+ * @param {number} baseline
+ * @param {number} candidate
+ * @param {boolean} isExact
+ */
+function movement(baseline, candidate, isExact) {
+  if (baseline === candidate) return "unchanged";
+  const [arrived, left] = isExact ? ["new", "gone"] : ["not seen before", "no longer seen"];
+  const size =
+    baseline === 0 ? arrived : candidate === 0 ? left : about(isExact) + changeText(candidate / baseline - 1);
+  return `${arrow(candidate - baseline)} ${size}`;
+}
+
+/**
+ * The end of a path says more than its start, so a name is shortened before it is cut.
+ * @param {Frame} frame
+ * @param {number} room In letters.
+ */
+function frameLabel({ name, brief }, room) {
+  const last = brief.split("::").findLast((part) => !part.startsWith("{")) ?? brief;
+  const labels = [name, brief, last].map(printable);
+  return labels.find((label) => label.length <= room) ?? `${labels[2].slice(0, room - 1)}…`;
+}
+
+/**
+ * @param {CanvasRenderingContext2D} context
+ * @param {FlameTree} tree
+ * @param {number} node
+ * @param {{x: number, y: number, width: number, letter: number}} box
+ */
+function paintLabel(context, tree, node, { x, y, width, letter }) {
+  const { calls, exact } = tree.profile;
+  const change = nodeChange(calls, node);
+  let room = Math.floor((width - 8) / letter);
+  if (calls.baseline && Math.abs(change) >= LEAST_FLAME_CHANGE && room >= 1) {
+    const whole = movement(calls.baseline[node], calls.cost[node], exact);
+    const mark = room > whole.length + Math.min(tree.frame(node).brief.length, 16) ? whole : arrow(change);
+    context.fillText(mark, x + width - 5 - context.measureText(mark).width, y);
+    room -= mark.length + 1;
+  }
+  if (room >= 3) context.fillText(frameLabel(tree.frame(node), room), x + 5, y, room * letter);
+}
+
+/**
+ * @param {HTMLCanvasElement} canvas
+ * @param {FlameTree} tree
+ * @param {FlameState} state
+ * @param {number} scrolled In pixels.
+ */
+function paintFlame(canvas, tree, { zoomed, selected, matches }, scrolled) {
+  const [width, height] = [canvas.clientWidth, canvas.clientHeight];
+  [canvas.width, canvas.height] = [
+    Math.round(width * devicePixelRatio),
+    Math.round(height * devicePixelRatio),
+  ];
+  const context = canvas.getContext("2d");
+  if (!context) return;
+  const style = getComputedStyle(canvas);
+  context.scale(devicePixelRatio, devicePixelRatio);
+  context.font = `${style.fontSize} ${style.fontFamily}`;
+  context.textBaseline = "middle";
+  context.strokeStyle = style.color;
+  const letter = context.measureText("0").width;
+  const scale = width / tree.widths[zoomed];
+  const first = Math.max(0, Math.floor(scrolled / FLAME_ROW));
+
+  for (const row of tree.rows.slice(first, Math.ceil((scrolled + height) / FLAME_ROW))) {
+    const y = tree.depths[row[0]] * FLAME_ROW - scrolled;
+    // Of bars narrower than a pixel, one is enough for each pixel.
+    let painted = -1;
+    for (const node of row) {
+      const isCaller = node !== zoomed && tree.isWithin(zoomed, node);
+      if (!isCaller && !tree.isWithin(node, zoomed)) continue;
+      const x = isCaller ? 0 : (tree.lefts[node] - tree.lefts[zoomed]) * scale;
+      const length = isCaller ? width : tree.widths[node] * scale;
+      const isMatch = matches?.has(node);
+      if (x + length < painted + 1 && !isMatch && node !== selected) continue;
+      painted = x + length;
+      const { kind, name } = tree.frame(node);
+      const drawn = Math.max(1, length > 3 ? length - 1 : length);
+      context.globalAlpha = isMatch === false ? 0.25 : isCaller ? 0.5 : 1;
+      context.fillStyle = tree.profile.calls.baseline
+        ? changeColour(nodeChange(tree.profile.calls, node))
+        : frameColour(kind, name);
+      context.beginPath();
+      context.roundRect(x, y, drawn, FLAME_ROW - 1, length > 8 ? 3 : 0);
+      context.fill();
+      context.globalAlpha = isMatch === false ? 0.45 : isCaller ? 0.7 : 1;
+      context.fillStyle = style.color;
+      paintLabel(context, tree, node, { x, y: y + FLAME_ROW / 2, width: length, letter });
+      if (isMatch || node === selected) {
+        const line = node === selected ? 2 : 1;
+        context.globalAlpha = 1;
+        context.lineWidth = line;
+        context.strokeRect(x + line / 2, y + line / 2, drawn - line, FLAME_ROW - 1 - line);
+      }
+    }
+  }
+}
