@@ -12,7 +12,10 @@ pub(crate) const LEVELS: [&str; 1] = ["peak-memory"];
 
 /// Plans `events` for every thread of this process, or else for the calling one.
 pub(crate) fn plan(events: &[String]) -> Result<Plan, Error> {
-    let request = Request::new(events)?;
+    plan_request(&Request::new(events)?)
+}
+
+pub(crate) fn plan_request(request: &Request) -> Result<Plan, Error> {
     let whole = request.clone().target(Target::Process(ProcessId::current())).plan();
     whole.or_else(|_| request.plan())
 }

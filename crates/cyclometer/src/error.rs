@@ -37,6 +37,14 @@ pub enum Error {
         /// What is wrong with it.
         problem: String,
     },
+    /// A metric's name or formula is wrong, or its table is.
+    #[non_exhaustive]
+    Metric {
+        /// The metric's name.
+        name: String,
+        /// What is wrong with it.
+        problem: String,
+    },
     /// The target does not exist, or does not suit the request.
     #[non_exhaustive]
     Target {
@@ -64,6 +72,10 @@ pub enum Error {
 impl Error {
     pub(crate) fn target(problem: impl Into<String>) -> Self {
         Self::Target { problem: problem.into() }
+    }
+
+    pub(crate) fn metric(name: &str, problem: String) -> Self {
+        Self::Metric { name: name.to_owned(), problem }
     }
 
     pub(crate) fn unknown<S: AsRef<str>>(
@@ -106,6 +118,7 @@ impl fmt::Display for Error {
                 advice.iter().try_for_each(|advice| write!(f, "; {advice}"))
             }
             Self::Encoding { event, problem } => write!(f, "cannot encode {event:?}: {problem}"),
+            Self::Metric { name, problem } => write!(f, "cannot use the metric {name:?}: {problem}"),
             Self::Target { problem } => f.write_str(problem),
             Self::Launch { program, source } => write!(f, "cannot run {program:?}: {source}"),
             Self::System { operation, source } => write!(f, "cannot {operation}: {source}"),

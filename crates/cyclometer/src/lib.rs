@@ -24,7 +24,6 @@ mod counters;
 #[cfg(any(target_os = "macos", test))]
 #[cfg_attr(not(target_os = "macos"), allow(dead_code, unused_imports))]
 mod darwin;
-mod derived;
 mod error;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
 mod event;
@@ -35,6 +34,7 @@ pub mod kpep;
 #[cfg(any(target_os = "linux", feature = "catalog", test))]
 #[cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
 mod linux;
+mod metric;
 mod order;
 #[allow(dead_code, unused_imports)]
 mod pfm;
@@ -73,6 +73,7 @@ pub use counters::{Counters, Snapshot};
 pub use error::Error;
 pub use host::Host;
 pub use ids::{CpuId, CpuSet, ProcessId, ThreadId};
+pub use metric::Metrics;
 pub use plan::{Pass, Plan};
 pub use quantity::{Amount, Unit};
 pub use reading::{Part, Reading, Slice};

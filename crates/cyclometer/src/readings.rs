@@ -8,7 +8,7 @@ use crate::{Amount, Reading, Slice, Value};
 
 /// One [`Reading`] for each requested event. It dereferences to a slice of them.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Readings(Vec<Reading>);
+pub struct Readings(pub(crate) Vec<Reading>);
 
 impl Readings {
     /// The first reading of that name.
@@ -56,7 +56,7 @@ impl Readings {
     /// The ratios that these readings allow: `ipc`, `frequency`, `cpus-utilized`, and miss rates.
     #[must_use]
     pub fn derived(&self) -> Self {
-        crate::derived::ratios(self).collect()
+        Self(crate::metric::derived(self))
     }
 }
 

@@ -1,7 +1,7 @@
-//! From `--metrics`, `--event` and `--syscalls` to the plans that count them.
+//! From `--metrics`, `--topdown`, `--event` and `--syscalls` to the plans that count them.
 
-use cyclometer::{Error, Plan, Reading, Readings, Request};
-
+use cyclometer::{Error, Metrics, Plan, Reading, Readings, Request};
+use cyclometer_compare::TIME;
 use cyclometer_output::matches_wildcards;
 
 use super::catalog::{self, CATALOG, Metric, Origin, Presence};
@@ -17,13 +17,16 @@ pub(crate) struct Selection {
     metrics: Vec<(&'static Metric, Presence)>,
     /// The events behind the catalog's metrics.
     pub(crate) catalog_plan: Option<Plan>,
-    /// Events by name, in a plan of their own so that they cannot displace the others.
+    /// The library's metrics: top-down shares, the vendor's, and formulas.
+    pub(crate) formulas: Metrics,
+    /// Their events, then events by name, in a plan of their own so that they cannot displace the others.
     pub(crate) named_plan: Option<Plan>,
     /// Those of them whose names do not tell their source.
     native: Vec<String>,
     pub(crate) has_allocator: bool,
-    /// Selectors that match nothing in the catalog, though they may yet match a declared metric.
-    pub(crate) unmatched: Vec<String>,
+    /// Selectors that match nothing, though they may yet match a declared metric, each with the
+    /// library's objection.
+    unmatched: Vec<(String, Error)>,
     pub(crate) warnings: Vec<String>,
 }
 
@@ -35,13 +38,16 @@ impl Selection {
 
         let (known, others): (Vec<&str>, Vec<&str>) =
             options.deciding_counters().partition(|name| catalog::find(name).is_some());
+        let mut wanted = Vec::from_iter(options.top_down());
         // Any other name may be that of a declared metric.
-        named.extend(
-            others
-                .into_iter()
-                .map(String::from)
-                .filter(|name| counting::plan(std::slice::from_ref(name)).is_ok()),
-        );
+        for name in others {
+            let name = [name.to_owned()];
+            if counting::plan(&name).is_ok() {
+                named.extend(name);
+            } else if objection(&name[0]).is_none() {
+                wanted.extend(name);
+            }
+        }
         for name in &options.syscalls {
             let event = [format!("{SYSCALL_EVENT}{name}")];
             match counting::plan(&event) {
@@ -49,14 +55,34 @@ impl Selection {
                 Err(_) => warnings.push(format!("this system has no system call named {name:?}")),
             }
         }
-        let named_plan = plan(&named)?;
         let mut selectors =
             if options.metrics.is_empty() { vec!["default".into()] } else { options.metrics.clone() };
         selectors.extend(known.into_iter().map(String::from));
-        if let Some(plan) = &named_plan {
-            let names =
-                counting::probe(plan)?.into_iter().filter_map(|reading| catalog::find(reading.name()));
-            selectors.extend(names.map(|metric| metric.name.to_owned()));
+        let mut unmatched = Vec::new();
+        for selector in &selectors {
+            let is_own = |name: &str| name == TIME || catalog::find(name).is_some();
+            match selector.split_once('=') {
+                Some((name, _)) if is_own(name.trim_ascii()) => {
+                    return Err(UsageError(format!(
+                        "{selector:?} needs a name that the harness does not use"
+                    )));
+                }
+                Some(_) => wanted.push(selector.clone()),
+                None if selector == "default"
+                    || CATALOG.iter().any(|metric| selects(selector, metric.name)) => {}
+                None => match objection(selector) {
+                    Some(error) => unmatched.push((selector.clone(), error)),
+                    None => wanted.push(selector.clone()),
+                },
+            }
+        }
+        let formulas = Metrics::new(&wanted, &Request::new(&named)?)?;
+        let mut named_plan = None;
+        if formulas.input_count() + named.len() > 0 {
+            let plan = named_plan.insert(counting::plan_request(formulas.request())?);
+            for reading in counting::probe(plan)?.iter().skip(formulas.input_count()) {
+                selectors.extend(catalog::find(reading.name()).map(|metric| metric.name.to_owned()));
+            }
         }
         if !options.syscalls.is_empty() {
             selectors.push(catalog::SYSCALLS.to_owned());
@@ -73,16 +99,14 @@ impl Selection {
                 }
             }
         }
-        selectors.retain(|selector| {
-            selector != "default" && !CATALOG.iter().any(|metric| selects(selector, metric.name))
-        });
         Ok(Self {
             metrics,
-            catalog_plan: plan(&events)?,
+            catalog_plan: if events.is_empty() { None } else { Some(counting::plan(&events)?) },
+            formulas,
             named_plan,
             native: Request::new(&named).map(|request| request.native_names()).unwrap_or_default(),
             has_allocator,
-            unmatched: selectors,
+            unmatched,
             warnings,
         })
     }
@@ -99,7 +123,7 @@ impl Selection {
         self.has_allocator && self.metrics.iter().any(|(metric, _)| metric.needs_allocator())
     }
 
-    /// The chosen metrics in the catalog's order, then the events that were named.
+    /// The chosen metrics in the catalog's order, then the library's, then the events that were named.
     pub(crate) fn readings(
         &self,
         catalog_events: &Readings,
@@ -109,7 +133,8 @@ impl Selection {
     ) -> Vec<Reading> {
         let mut readings: Vec<Reading> =
             self.metrics.iter().map(|(metric, _)| metric.read(catalog_events, allocated, calls)).collect();
-        for event in named_events {
+        let values = self.formulas.evaluate(named_events);
+        for event in values.iter().chain(named_events.iter().skip(self.formulas.input_count())) {
             let reading = match event.name().strip_prefix(SYSCALL_EVENT) {
                 Some(call) => renamed(event, &format!("syscalls.{call}")),
                 None if self.native.iter().any(|name| name == event.name()) => {
@@ -125,13 +150,16 @@ impl Selection {
     }
 
     /// The selectors that match no metric, given the names of those that cases declared.
-    pub(crate) fn strays(&self, declared: &[&str]) -> impl Iterator<Item = &String> {
-        self.unmatched.iter().filter(move |selector| !declared.iter().any(|name| selects(selector, name)))
+    pub(crate) fn strays(&self, declared: &[&str]) -> impl Iterator<Item = &(String, Error)> {
+        self.unmatched
+            .iter()
+            .filter(move |(selector, _)| !declared.iter().any(|name| selects(selector, name)))
     }
 }
 
-fn plan(events: &[String]) -> Result<Option<Plan>, Error> {
-    (!events.is_empty()).then(|| counting::plan(events)).transpose()
+/// Why the library has no metric or group of this name.
+fn objection(name: &str) -> Option<Error> {
+    Request::new(&Vec::<String>::new()).and_then(|none| Metrics::new(&vec![name.to_owned()], &none)).err()
 }
 
 fn choose(

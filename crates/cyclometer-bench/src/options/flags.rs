@@ -3,6 +3,8 @@
 use std::fmt::Write;
 use std::time::Duration;
 
+use cyclometer::Metrics;
+
 use super::{Options, Query, UsageError};
 use crate::instructions::Choice;
 use crate::report::Format;
@@ -27,6 +29,7 @@ enum Action {
     Time(fn(&mut Options) -> &mut Option<Duration>),
     Output(Format),
     Samples,
+    TopDownLevel,
     Instructions,
     Metric,
     Margin,
@@ -41,7 +44,7 @@ const fn flag(name: &'static str, value: &'static str, action: Action, help: &'s
 }
 
 #[rustfmt::skip]
-pub(super) static FLAGS: [Flag; 46] = [
+pub(super) static FLAGS: &[Flag] = &[
     flag("filter", "TEXT", Append(|o| &mut o.filters), "run the cases whose names hold TEXT; the same as a bare argument"),
     flag("skip", "TEXT", Append(|o| &mut o.skips), "leave out the cases whose names hold TEXT"),
     flag("exact", "", Switch(|o| &mut o.exact), "filters are whole names"),
@@ -49,7 +52,9 @@ pub(super) static FLAGS: [Flag; 46] = [
     flag("list", "", Ask(Query::Cases), "list the cases"),
     flag("list-metrics", "", Ask(Query::Metrics), "list the metrics, and why any is unavailable here"),
     flag("list-labels", "", Ask(Query::Labels), "list the label keys"),
-    flag("metrics", "LIST", List(|o| &mut o.metrics), "names, globs, `default` or `all`, with commas between"),
+    flag("metrics", "LIST", List(|o| &mut o.metrics), "names, globs, groups, NAME=FORMULA, `default` or `all`, with commas between (-M)"),
+    flag("topdown", "", Switch(|o| &mut o.wants_top_down), "also say what bounds each case: the first level of top-down analysis"),
+    flag("td-level", "N", TopDownLevel, "go down to this level, with the vendor's tables; implies --topdown"),
     flag("event", "EVENTS", Append(|o| &mut o.events), "also count these events, in perf's syntax (-e)"),
     flag("syscalls", "LIST", List(|o| &mut o.syscalls), "also count these system calls, and the total"),
     flag("multiplex", "", Switch(|o| &mut o.multiplexes), "count all events in one run, as estimates if they do not fit"),
@@ -75,6 +80,7 @@ pub(super) static FLAGS: [Flag; 46] = [
     flag("json", "FILE", Output(Format::Json), "write JSON with the raw samples"),
     flag("csv", "FILE", Output(Format::Csv), "write CSV, a line for each value"),
     flag("markdown", "FILE", Output(Format::Markdown), "write the report as Markdown"),
+    flag("html", "FILE", Output(Format::Html), "write the report as a page that needs no other file"),
     flag("bencher", "FILE", Output(Format::Bencher), "write Bencher Metric Format"),
     flag("quiet", "", Switch(|o| &mut o.is_quiet), "show no progress (-q)"),
     flag("help", "", Ask(Query::Help), "show this text (-h)"),
@@ -90,7 +96,8 @@ pub(super) static FLAGS: [Flag; 46] = [
     flag("show-output", "", Ignore, ""),
 ];
 
-const SHORT: [(&str, &str); 4] = [("-e", "event"), ("-q", "quiet"), ("-h", "help"), ("-Z", "unstable")];
+const SHORT: [(&str, &str); 5] =
+    [("-e", "event"), ("-M", "metrics"), ("-q", "quiet"), ("-h", "help"), ("-Z", "unstable")];
 
 impl Flag {
     /// The flag that `arg` names, and the value attached to it.
@@ -129,7 +136,7 @@ impl Flag {
             Ask(query) => options.query = Some(query),
             Switch(field) => *field(options) = true,
             Append(field) => field(options).push(value.to_owned()),
-            List(field) => field(options).extend(value.split(',').map(|item| item.trim().to_owned())),
+            List(field) => field(options).extend(Metrics::items(value).into_iter().map(String::from)),
             Count(field) => *field(options) = Some(count(1_000_000_000_000)?),
             Time(field) => {
                 *field(options) =
@@ -137,6 +144,7 @@ impl Flag {
             }
             Output(format) => options.add_output(format, value),
             Samples => options.pace.samples = Some(count(10_000_000)? as u32),
+            TopDownLevel => options.top_down_level = Some(count(6)?),
             Instructions => {
                 options.instructions =
                     Choice::named(value).ok_or_else(|| expected("auto, pmu, valgrind, step or off"))?;

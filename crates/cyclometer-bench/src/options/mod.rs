@@ -80,6 +80,8 @@ pub struct Options {
     /// Present in a worker.
     pub(crate) errand: Option<Errand>,
     pub(crate) metrics: Vec<String>,
+    wants_top_down: bool,
+    top_down_level: Option<u64>,
     pub(crate) events: Vec<String>,
     pub(crate) syscalls: Vec<String>,
     /// What a counting errand's parent judges by.
@@ -170,6 +172,11 @@ impl Options {
     pub(crate) fn deciding_counters(&self) -> impl Iterator<Item = &str> {
         let own = self.contest.criteria.deciding().into_iter().filter(|name| *name != TIME);
         own.chain(self.deciding.iter().map(String::as_str))
+    }
+
+    /// The group of metrics that `--topdown` and `--td-level` stand for.
+    pub(crate) fn top_down(&self) -> Option<String> {
+        self.top_down_level.or(self.wants_top_down.then_some(1)).map(|level| format!("topdown{level}"))
     }
 
     pub(crate) fn selects(&self, name: &str) -> bool {

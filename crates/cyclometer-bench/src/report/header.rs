@@ -136,9 +136,9 @@ impl Report<'_> {
         }
         let names: Vec<&str> =
             cases.iter().flat_map(|(_, readings)| readings.iter().map(Reading::name)).collect();
-        for selector in self.selection.strays(&names) {
+        for (selector, objection) in self.selection.strays(&names) {
             warnings.push(format!(
-                "no metric matches {selector:?}; --list-metrics lists them, and -e takes any event"
+                "no metric matches {selector:?}; --list-metrics lists them, and -e takes any event ({objection})"
             ));
         }
         for key in &self.options.group_by {

@@ -8,6 +8,7 @@ use cyclometer_output::{Json, value_json};
 use super::Report;
 use super::header::{COMPILER, OPT_LEVEL, RUSTFLAGS};
 use crate::Case;
+use crate::metrics::Selection;
 use crate::results::{Overhead, Row};
 use crate::timing::nanoseconds;
 use crate::workload::Window;
@@ -33,6 +34,11 @@ pub(super) fn document(report: &Report<'_>) -> Json {
     let overhead = |each: &Overhead| {
         Json::object().with("span", value_json(&each.span)).with("iteration", each.each_iteration)
     };
+    let bounded = |json: Json, selection: &Selection, readings: &[Reading]| {
+        json.with("bottlenecks", texts(&selection.formulas.bottlenecks(readings)))
+    };
+    let benchmark = |row| bounded(benchmark(row), report.selection, row.readings());
+    let window = |each| bounded(window(each), report.workload_selection, &each.totals);
     let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
     cyclometer_output::document(&report.host)
         .with("date", date(now.as_secs()))

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use cyclometer::{Amount, Readings, Unit, Value};
+use cyclometer::{Amount, Plan, Readings, Unit, Value};
 use cyclometer_output::{Align, Notes, Table, printable};
 
 use super::Report;
@@ -15,36 +15,45 @@ use crate::options::{Options, UsageError};
 
 /// Every metric, each tried on this machine.
 pub(crate) fn metric_list(mut options: Options) -> Result<String, UsageError> {
-    options.metrics = vec!["all".to_owned()];
+    options.metrics.retain(|selector| selector.contains('='));
+    let built_in =
+        ["all", "topdown", "cpus-utilized", "frequency", "frontend-stall-rate", "backend-stall-rate"];
+    options.metrics.extend(built_in.map(String::from));
     let selection = Selection::new(&options, false)?;
-    let events = selection.catalog_plan.as_ref().map(counting::probe).transpose()?.unwrap_or_default();
-    // Over no work a ratio has no divisor, which says nothing about whether it can be had.
-    let events =
-        events.into_iter().map(|reading| reading.map(|value| value.map(|_| Amount::Count(1)))).collect();
+    let probe = |plan: &Option<Plan>| -> Result<Readings, UsageError> {
+        let events = plan.as_ref().map(counting::probe).transpose()?.unwrap_or_default();
+        // Over no work a ratio has no divisor, which says nothing about whether it can be had.
+        Ok(events.into_iter().map(|reading| reading.map(|value| value.map(|_| Amount::Count(1)))).collect())
+    };
+    let (events, named) = (probe(&selection.catalog_plan)?, probe(&selection.named_plan)?);
     let allocated = selection.has_allocator.then(Allocated::default);
-    let readings = selection.readings(&events, &Readings::default(), allocated, 1);
+    let readings = selection.readings(&events, &named, allocated, 1);
     let ladder = Ladder::new(options.instructions, true);
 
     let mut table =
         Table::new(["metric", "unit", "class", "default", "source"].map(|name| (name, Align::Left)));
     let mut notes = Notes::default();
-    for (metric, reading) in CATALOG.iter().zip(&readings) {
+    for (index, reading) in readings.iter().enumerate() {
+        let metric = CATALOG.get(index);
         let source = match reading.value() {
-            _ if metric.origin == Origin::Ladder => ladder.best_source(),
-            Value::Unavailable(reason) => Ladder::stand_in_for(metric).ok_or(reason.clone()),
+            _ if metric.is_some_and(|metric| metric.origin == Origin::Ladder) => ladder.best_source(),
+            Value::Unavailable(reason) => metric.and_then(Ladder::stand_in_for).ok_or(reason.clone()),
             _ => Ok(reading.source()),
         };
         let source =
             source.map_or_else(|reason| format!("unavailable {}", notes.reason(&reason)), String::from);
-        let default = match metric.presence {
+        let default = match metric.map_or(Presence::Absent, |metric| metric.presence) {
             Presence::Column => "yes",
             Presence::Recorded => "in documents",
             Presence::WorkloadColumn => "for workloads",
             Presence::Absent => "no",
         };
-        table.row([metric.name, metric.unit.name(), metric.class.name(), default, &source]);
+        let class = metric.map_or("formula", |metric| metric.class.name());
+        table.row([reading.name(), reading.unit().name(), class, default, &source]);
     }
-    Ok(format!("{table}\n{notes}"))
+    Ok(format!(
+        "{table}\n{notes}-M also takes NAME=FORMULA, and the vendor's metrics, which `cyclometer list` shows.\n"
+    ))
 }
 
 pub(super) fn libtest_lines(report: &Report<'_>) -> String {

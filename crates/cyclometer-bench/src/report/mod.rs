@@ -12,7 +12,7 @@ use std::io::{ErrorKind, Write, stderr, stdout};
 
 use cyclometer::Host;
 use cyclometer_compare::Comparison;
-use cyclometer_output::{Destination, Json};
+use cyclometer_output::{Destination, Json, Page};
 
 pub(crate) use self::header::shared_scope;
 pub(crate) use self::json::benchmark as stored;
@@ -29,6 +29,7 @@ pub(crate) enum Format {
     Json,
     Csv,
     Markdown,
+    Html,
     Bencher,
 }
 
@@ -38,6 +39,7 @@ impl Format {
             Self::Json => "json",
             Self::Csv => "csv",
             Self::Markdown => "md",
+            Self::Html => "html",
             Self::Bencher => "bmf",
         }
     }
@@ -98,9 +100,15 @@ impl<'a> Report<'a> {
     }
 
     fn render(&self, format: Format, comparison: Option<&Comparison>) -> String {
+        let json = || comparison.into_iter().fold(self.json(), |json, each| each.json(json));
         match format {
-            Format::Json => {
-                format!("{}\n", comparison.into_iter().fold(self.json(), |json, each| each.json(json)))
+            Format::Json => format!("{}\n", json()),
+            Format::Html => {
+                let text = Sheet::new(self).text() + &comparison.map(Comparison::text).unwrap_or_default();
+                let program = std::env::current_exe().unwrap_or_default();
+                let stem = program.file_stem().unwrap_or_default().to_string_lossy();
+                // Cargo puts a hash after the target's name, in which it leaves no dash.
+                Page::new(stem.split('-').next().unwrap_or_default(), json(), &text).surveyed().to_string()
             }
             Format::Csv => csv::document(self),
             Format::Markdown => {

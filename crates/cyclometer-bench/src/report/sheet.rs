@@ -16,6 +16,8 @@ use crate::workload::Window;
 pub(super) struct Sheet {
     header: Vec<String>,
     tables: Vec<(String, Table)>,
+    /// What bounds each case, where top-down analysis says.
+    bottlenecks: Vec<String>,
     notes: Notes,
 }
 
@@ -38,7 +40,12 @@ const WINDOW_HEADERS: [&str; 3] = ["workload", "runs", "wall"];
 
 impl Sheet {
     pub(super) fn new(report: &Report<'_>) -> Self {
-        let mut sheet = Self { header: report.header(), tables: Vec::new(), notes: Notes::default() };
+        let mut sheet = Self {
+            header: report.header(),
+            tables: Vec::new(),
+            bottlenecks: Vec::new(),
+            notes: Notes::default(),
+        };
         sheet.add(
             report,
             &BENCHMARK_HEADERS,
@@ -84,6 +91,9 @@ impl Sheet {
             let mut table = Table::new(aligned);
             for line in group {
                 table.row(self.cells(line, headers.len(), &columns, &readings));
+                for sentence in selection.formulas.bottlenecks(&line.readings) {
+                    self.bottlenecks.push(format!("{}: {sentence}", line.name));
+                }
             }
             self.tables.push((title, table));
         }
@@ -129,6 +139,9 @@ impl Sheet {
             let title = if title.is_empty() { String::new() } else { format!("{}\n", printable(title)) };
             let _ = write!(text, "\n{title}{table}");
         }
+        for (index, line) in self.bottlenecks.iter().enumerate() {
+            let _ = writeln!(text, "{}{}", if index == 0 { "\n" } else { "" }, printable(line));
+        }
         if !self.notes.is_empty() {
             let _ = write!(text, "\n{}", self.notes);
         }
@@ -144,9 +157,10 @@ impl Sheet {
             let _ = writeln!(text, "{}", table.markdown());
         }
         let notes = self.notes.to_string();
-        for line in notes.lines().chain(self.header.iter().map(String::as_str)) {
-            let _ = writeln!(text, "- {}", markdown_text(line.trim()));
-        }
+        let mut item = |line: &str| _ = writeln!(text, "- {}", markdown_text(line.trim()));
+        self.bottlenecks.iter().for_each(|line| item(line));
+        notes.lines().for_each(&mut item);
+        self.header.iter().for_each(|line| item(line));
         text
     }
 }

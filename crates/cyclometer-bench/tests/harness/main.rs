@@ -6,6 +6,7 @@ mod conventions;
 #[cfg(all(target_os = "linux", not(target_arch = "riscv64")))]
 mod counts;
 mod forms;
+mod formulas;
 #[path = "../program/mod.rs"]
 mod program;
 mod sides;
@@ -19,6 +20,7 @@ fn main() -> std::process::ExitCode {
     let tests = [
         conventions::TESTS,
         forms::TESTS,
+        formulas::TESTS,
         comparisons::TESTS,
         baselines::TESTS,
         workloads::TESTS,

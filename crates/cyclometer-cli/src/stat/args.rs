@@ -5,15 +5,16 @@ use std::num::{NonZeroU32, NonZeroU64};
 use std::path::PathBuf;
 
 use clap::ArgGroup;
-use cyclometer::{CpuSet, Error, ProcessId, Request, Split, Target};
+use cyclometer::{CpuSet, Error, Metrics, ProcessId, Request, Split, Target};
 use cyclometer_output::Destination;
 
-use crate::sys;
+use crate::{sys, tables};
 
 const EXAMPLES: &str = "\
 Examples:
   cyclometer stat -- make -j4
   cyclometer stat -r 10 -e '{cycles,instructions}:u,page-faults' -- ./app
+  cyclometer stat --topdown -M 'ipc,faults-per-ms=1e6 * page-faults / task-clock' -- ./app
   cyclometer stat -p 1234 --per-thread -I 1000
   sudo cyclometer stat -a --per-cpu --json cpus.json -- sleep 5
 
@@ -28,6 +29,21 @@ pub(crate) struct Args {
     #[arg(short, long = "event", value_name = "EVENTS")]
     events: Vec<String>,
 
+    /// Metrics, groups of them, or NAME=FORMULA, in place of the default events
+    #[arg(short = 'M', long, value_name = "METRICS")]
+    metrics: Vec<String>,
+
+    /// Say what bounds the code: the first level of top-down analysis
+    #[arg(long)]
+    topdown: bool,
+
+    /// Go down to this level, with the vendor's tables; implies --topdown
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=6))]
+    td_level: Option<u8>,
+
+    #[command(flatten)]
+    tables: tables::Source,
+
     /// Also count cache events and I/O
     #[arg(short, long, overrides_with = "detailed")]
     detailed: bool,
@@ -35,6 +51,7 @@ pub(crate) struct Args {
     /// On macOS, sum a run of this CPU Counters template from Instruments; needs Xcode and no root
     #[arg(long, value_name = "FILE", conflicts_with_all = [
         "events", "detailed", "cpu", "cgroup", "per_cpu", "per_thread", "passes", "multiplex", "interval",
+        "metrics", "topdown", "td_level", "tables",
     ])]
     pub(super) template: Option<OsString>,
 
@@ -153,13 +170,20 @@ impl Args {
         self.passes || (self.repeat.is_some() && !self.multiplex && self.pid.is_none())
     }
 
+    /// The metrics, if any, with all that is to be counted.
+    pub(super) fn metrics(&self) -> Result<Metrics, Error> {
+        let top_down = self.td_level.or(self.topdown.then_some(1)).map(|level| format!("topdown{level}"));
+        let wanted: Vec<&String> = top_down.iter().chain(&self.metrics).collect();
+        Metrics::new(&wanted, &self.request(wanted.is_empty())?)
+    }
+
     /// The last event is always the wall time, which rates need.
-    pub(super) fn request(&self) -> Result<Request, Error> {
+    fn request(&self, has_defaults: bool) -> Result<Request, Error> {
         let mut events: Vec<&str> = self.events.iter().map(String::as_str).collect();
         // The kernel keeps these for processes only, and for a command only once it has ended.
         let has_accounting = !self.counts_cpus() && self.interval.is_none();
         let accounting = |names: &'static [&'static str]| if has_accounting { names } else { &[] };
-        if events.is_empty() {
+        if events.is_empty() && has_defaults {
             events.push("wall-time");
             if self.counts_cpus() {
                 events.extend(sys::OWN_CPU_EVENTS);
@@ -181,6 +205,6 @@ impl Args {
             (_, true) => Split::Thread,
             _ => Split::CoreKind,
         };
-        Ok(Request::new(events)?.target(self.target()).split(split))
+        Ok(Request::new(events)?.target(self.target()).split(split).tables(self.tables.tables()))
     }
 }

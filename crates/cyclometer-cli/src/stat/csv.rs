@@ -38,9 +38,14 @@ pub(super) fn rows(sheet: &Sheet, runs: &[Readings], time: Option<Duration>, sep
         csv_line(fields, separator)
     };
     let mut text = String::new();
-    for (index, reading) in sheet.readings.iter().enumerate() {
-        text += &row(reading, None, reading.value(), deviation(runs, index));
-        reading.parts().iter().for_each(|part| text += &row(reading, Some(&part.slice), &part.value, None));
+    for (readings, runs) in [(&sheet.readings[..], runs), (&sheet.metrics, &sheet.metric_runs)] {
+        for (index, reading) in readings.iter().enumerate() {
+            text += &row(reading, None, reading.value(), deviation(runs, index));
+            reading
+                .parts()
+                .iter()
+                .for_each(|part| text += &row(reading, Some(&part.slice), &part.value, None));
+        }
     }
     text
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use cyclometer::{Host, Readings};
+use cyclometer::{Host, Reading, Readings};
 use cyclometer_output::{Json, document, value_json};
 
 use super::sheet::{Sheet, deviation};
@@ -30,13 +30,21 @@ pub(super) fn render(args: &Args, outcome: &Outcome, sheet: &Sheet, intervals: V
 }
 
 fn values(json: Json, sheet: &Sheet, runs: &[Readings]) -> Json {
-    let with_runs = |(index, reading)| match runs.len() {
+    let list = |readings: &[Reading], runs| {
+        Json::list(readings.iter().enumerate().map(|(index, reading)| with_runs(reading, runs, index)))
+    };
+    json.with("readings", list(&sheet.readings, runs))
+        .with("elapsed", with_runs(&sheet.elapsed, runs, sheet.readings.len()))
+        .with("derived", Json::list(sheet.derived.iter().map(value_json)))
+        .with("metrics", list(&sheet.metrics, &sheet.metric_runs))
+        .with("bottlenecks", Json::list(sheet.bottlenecks.iter().map(String::as_str)))
+}
+
+fn with_runs(reading: &Reading, runs: &[Readings], index: usize) -> Json {
+    match runs.len() {
         0 | 1 => value_json(reading),
         _ => value_json(reading)
             .with("stddev", deviation(runs, index))
             .with("samples", Json::list(runs.iter().map(|run| run[index].value().amount()))),
-    };
-    json.with("readings", Json::list(sheet.readings.iter().enumerate().map(with_runs)))
-        .with("elapsed", with_runs((sheet.readings.len(), &sheet.elapsed)))
-        .with("derived", Json::list(sheet.derived.iter().map(value_json)))
+    }
 }

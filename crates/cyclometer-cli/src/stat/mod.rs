@@ -16,6 +16,7 @@ pub(crate) use args::Args;
 use crate::exit::Exit;
 use crate::sys::{self, Interruption, Orphans};
 use output::Output;
+use sheet::with_wall_time_last;
 
 struct Outcome {
     runs: Vec<Readings>,
@@ -41,9 +42,10 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
     if let Some(template) = &args.template {
         return template::run(args, template);
     }
-    let plan = args.request()?.plan()?;
+    let metrics = args.metrics()?;
+    let plan = metrics.request().plan()?;
     Interruption::catch();
-    let mut output = Output::new(args);
+    let mut output = Output::new(args, Some(&metrics));
     let passes = if args.wants_passes() { plan.passes().len() } else { 1 };
     let mut runner = Runner { args, plan: &plan, orphans: Orphans::adopt(), outcome: Outcome::new(passes) };
     let mut ended = Ok(());
@@ -85,7 +87,7 @@ impl Runner<'_> {
                 continue;
             }
             let watched = watch::watch(self.args, counters, &self.orphans, |time, readings| {
-                output.interval(time, &readings)
+                output.interval(time, &with_wall_time_last(readings))
             })?;
             passes.push(watched.readings);
             self.outcome.was_stopped |= watched.was_stopped;
@@ -97,7 +99,7 @@ impl Runner<'_> {
         let outcome = &mut self.outcome;
         // A run that was cut short would drag down the mean of the whole ones.
         if !outcome.was_interrupted || outcome.runs.is_empty() {
-            outcome.runs.push(Readings::from_passes(passes));
+            outcome.runs.push(with_wall_time_last(Readings::from_passes(passes)));
             outcome.failures.extend(failure.map(|exit| (outcome.runs.len(), exit)));
         }
         if let (Some((_, first)), false) = (outcome.failures.first(), outcome.was_interrupted) {

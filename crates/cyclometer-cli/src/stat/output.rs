@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::time::Duration;
 
-use cyclometer::{Readings, Target};
+use cyclometer::{Metrics, Readings, Target};
 use cyclometer_output::{Destination, Json, WriteError};
 
 use super::sheet::Sheet;
@@ -14,6 +14,7 @@ const CSV_FILE_SEPARATOR: char = ',';
 
 pub(super) struct Output<'a> {
     args: &'a Args,
+    metrics: Option<&'a Metrics>,
     report: Stream<'a>,
     csv: Option<Stream<'a>>,
     interval_lines: IntervalLines,
@@ -55,9 +56,10 @@ impl<'a> Stream<'a> {
 }
 
 impl<'a> Output<'a> {
-    pub(super) fn new(args: &'a Args) -> Self {
+    pub(super) fn new(args: &'a Args, metrics: Option<&'a Metrics>) -> Self {
         Self {
             args,
+            metrics,
             report: Stream::new(
                 args.output.as_ref(),
                 args.field_separator.map(csv::header).unwrap_or_default(),
@@ -70,7 +72,7 @@ impl<'a> Output<'a> {
 
     /// Gives false once nobody is reading.
     pub(super) fn interval(&mut self, time: Duration, readings: &Readings) -> bool {
-        let sheet = Sheet::new(readings);
+        let sheet = Sheet::new(readings, self.metrics);
         if self.args.json.is_some() {
             self.json_intervals.push(json::interval(time, &sheet));
         }
@@ -88,7 +90,15 @@ impl<'a> Output<'a> {
     /// Tries every destination, so that one that fails does not lose the others.
     pub(super) fn finish(self, outcome: &Outcome) -> anyhow::Result<()> {
         let (args, runs) = (self.args, &outcome.runs);
-        let sheet = Sheet { has_passes: outcome.passes > 1, ..Sheet::new(&Readings::mean(runs)) };
+        let sheet = Sheet {
+            has_passes: outcome.passes > 1,
+            metric_runs: self
+                .metrics
+                .iter()
+                .flat_map(|own| runs.iter().map(|run| own.evaluate(run)))
+                .collect(),
+            ..Sheet::new(&Readings::mean(runs), self.metrics)
+        };
         let report = self.report.finish(&match args.field_separator {
             Some(separator) => csv::rows(&sheet, runs, None, separator),
             None => table::render(&title(args), &remarks(outcome), &sheet, runs),

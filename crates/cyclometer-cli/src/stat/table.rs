@@ -8,6 +8,9 @@ use cyclometer_output::{Align, Notes, Table, printable};
 
 use super::sheet::{Sheet, deviation};
 
+/// A longer note on a metric goes below the table.
+const LONGEST_INLINE_NOTE: usize = 36;
+
 /// `remarks` go between the title and the table.
 pub(super) fn render(title: &str, remarks: &[String], sheet: &Sheet, runs: &[Readings]) -> String {
     let columns = [
@@ -39,9 +42,15 @@ pub(super) fn render(title: &str, remarks: &[String], sheet: &Sheet, runs: &[Rea
         ]);
         sheet.parts_of(ratio).for_each(|(slice, value)| rows.part(ratio, slice, value));
     }
+    for (index, metric) in sheet.metrics.iter().enumerate() {
+        rows.metric(metric, deviation(&sheet.metric_runs, index));
+        metric.parts().iter().for_each(|part| rows.part(metric, &part.slice, &part.value));
+    }
     let mut text = format!("\n{}\n", printable(title));
     remarks.iter().for_each(|remark| text += &format!("{}\n", printable(remark)));
-    let _ = write!(text, "\n{}\n{}{}", rows.table, scopes(sheet), rows.notes);
+    let _ = write!(text, "\n{}\n", rows.table);
+    sheet.bottlenecks.iter().for_each(|sentence| text += &format!("{}\n\n", printable(sentence)));
+    let _ = write!(text, "{}{}", scopes(sheet), rows.notes);
     text
 }
 
@@ -54,9 +63,6 @@ struct Rows<'a> {
 impl Rows<'_> {
     fn reading(&mut self, reading: &Reading, deviation: Option<f64>) {
         let amount = reading.value().amount().map(Amount::as_f64);
-        let spread = deviation
-            .zip(amount.filter(|amount| *amount > 0.0))
-            .map(|(deviation, mean)| format!("{:.1} %", deviation / mean * 100.0));
         let mut marks: Vec<String> =
             reading.value().reason().map(|reason| self.notes.reason(reason)).into_iter().collect();
         let mut source = String::new();
@@ -79,12 +85,25 @@ impl Rows<'_> {
         let rate = self.rate(reading.unit(), reading.value());
         self.table.row([
             &reading.to_string(),
-            &spread.unwrap_or_default(),
+            &spread(reading, deviation),
             reading.name(),
             &rate,
             &source,
             &marks.concat(),
         ]);
+    }
+
+    fn metric(&mut self, metric: &Reading, deviation: Option<f64>) {
+        let mut marks = metric.value().reason().map(|reason| self.notes.reason(reason)).unwrap_or_default();
+        let source = match metric.note() {
+            _ if metric.value().amount().is_none() => "",
+            Some(note) if note.len() <= LONGEST_INLINE_NOTE => note,
+            note => {
+                marks.extend(note.map(|note| self.notes.remark(&format!("{}: {note}", metric.name()))));
+                metric.source()
+            }
+        };
+        self.table.row([&metric.to_string(), &spread(metric, deviation), metric.name(), "", source, &marks]);
     }
 
     fn part(&mut self, whole: &Reading, slice: &Slice, value: &Value) {
@@ -102,6 +121,13 @@ impl Rows<'_> {
             .unwrap_or((1.0, ""));
         Unit::Ratio.show_value(&rate.map(|rate| Amount::Real(rate.as_f64() / divisor))) + prefix
     }
+}
+
+fn spread(reading: &Reading, deviation: Option<f64>) -> String {
+    let mean = reading.value().amount().map(Amount::as_f64).filter(|mean| *mean > 0.0);
+    deviation
+        .zip(mean)
+        .map_or(String::new(), |(deviation, mean)| format!("{:.1} %", deviation / mean * 100.0))
 }
 
 /// Whose work the values cover: the commonest subject, then the exceptions by name.
@@ -144,7 +170,7 @@ impl IntervalLines {
                 printable(&format!("{}{place}", reading.name()))
             );
         };
-        for reading in &sheet.readings {
+        for reading in sheet.readings.iter().chain(&sheet.metrics) {
             line(reading, None, reading.value());
             reading.parts().iter().for_each(|part| line(reading, Some(&part.slice), &part.value));
         }
@@ -211,7 +237,7 @@ scope: tree
     remedy: get one
 ";
         assert_eq!(
-            render("title", &["remark".to_owned()], &Sheet::new(&Readings::mean(&runs)), &runs),
+            render("title", &["remark".to_owned()], &Sheet::new(&Readings::mean(&runs), None), &runs),
             expected
         );
     }

@@ -69,7 +69,7 @@ fn finish(args: &Args, mut outcome: Outcome, ended: Result<(), Failure>) -> anyh
     let ended = ended.map_err(anyhow::Error::from);
     let ended = ended.inspect_err(|error| outcome.exit = Exit::for_failure_to_measure(error));
     if !outcome.runs.is_empty() {
-        Output::new(args).finish(&outcome)?;
+        Output::new(args, None).finish(&outcome)?;
     }
     ended.map(|()| outcome.exit)
 }
@@ -169,7 +169,8 @@ mod tests {
 
     #[test]
     fn flags_that_cannot_apply_are_refused() {
-        for flag in ["-ecycles", "-d", "-C0", "-Gx", "-A", "--per-thread", "--passes", "--multiplex", "-I10"]
+        for flag in
+            ["-ecycles", "-Mipc", "-d", "-C0", "-Gx", "-A", "--per-thread", "--passes", "--multiplex", "-I10"]
         {
             let error = parse(&[flag, "true"]).err().unwrap();
             assert_eq!(error.kind(), clap::error::ErrorKind::ArgumentConflict, "{flag}");

@@ -14,6 +14,7 @@ mod passes;
 #[cfg(feature = "sampling")]
 mod sampling;
 mod targets;
+mod topdown;
 
 use super::Linux;
 use super::session::{Session, Snapshot};
