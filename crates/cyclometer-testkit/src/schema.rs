@@ -27,9 +27,9 @@ fn complaint(name: &str, document: &str) -> Option<String> {
     has_tool("jsonschema").then_some(())?;
     let scratch = Scratch::new();
     // Copies, since the checkout's path may not be fit for a URI.
-    for schema in ["common", name].map(|name| format!("{name}.schema.json")) {
-        let original = format!("{}/../../schema/{schema}", env!("CARGO_MANIFEST_DIR"));
-        fs::copy(&original, scratch.file(&schema)).unwrap_or_else(|error| panic!("{original}: {error}"));
+    let schemas = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../schema"));
+    for schema in schemas.expect("the checkout has schemas").flatten() {
+        fs::copy(schema.path(), scratch.path().join(schema.file_name())).expect("a schema can be copied");
     }
     fs::write(scratch.file("document.json"), document).expect("the scratch directory is writable");
     let mut validator = Command::new("jsonschema");
