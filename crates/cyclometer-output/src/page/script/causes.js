@@ -1,6 +1,16 @@
 // Why something changed, or where its cost is: lines, with their source text and the calls under them.
 
 const FIRST_FINDINGS = 3;
+/** Of a long path, whose middle the flame graph has. */
+const CALLS_AT_EACH_END = 3;
+
+/**
+ * Such as `parse.rs:12`, or the function where there is no line.
+ * @param {Place} place
+ */
+function shortPlace({ function: holder, file, line }) {
+  return file && line ? `${file.split(/[/\\]/).at(-1)}:${line}` : holder;
+}
 
 /**
  * A place in the code, with a figure and a bar for its share.
@@ -21,10 +31,12 @@ function finding({ title, detail, figure, share, aside, body }) {
  * @param {Content} [snippet] In place of the line's text.
  */
 function spotParts({ function: holder, file, line, text, path, waiting }, reveal, snippet) {
-  const place = [file, line].filter(Boolean).join(":");
-  const calls = path.map(
-    (call) => call.function + (call.file ? ` (${[call.file, call.line].filter(Boolean).join(":")})` : ""),
-  );
+  const place = `${file}:${line}`;
+  const names = path.map((call, index) => {
+    if (call.line !== null) return `${call.function} (${call.file}:${call.line})`;
+    return Math.min(index, path.length - 1 - index) < CALLS_AT_EACH_END ? call.function : "…";
+  });
+  const calls = names.filter((name, index) => name !== names[index - 1]);
   return {
     title: line === null ? span("name", holder) : button("link name", place, () => reveal(place)),
     detail: [line === null ? file && `in ${file}` : `in ${holder}`, waiting && [" ", span("tag", "waiting")]],
@@ -43,6 +55,7 @@ function editSnippet({ was, text }) {
   /** @type {(classes: string, sign: string, line: string | null) => Content} */
   const side = (classes, sign, line) =>
     line?.trim() && div(classes, span("edit-sign", sign), code(line.trim()));
+  if (was === text) return div("snippet", code(text.trim()), " ", span("tag", "moved"));
   return div("snippet", side("before", "−", was), side("after", "+", text));
 }
 
@@ -61,9 +74,12 @@ function unitOf({ measure, unit }) {
  */
 function causeFinding(cause, difference, reveal) {
   const { absolute, edit } = cause;
-  const isOwnEdit = edit?.file === cause.file && edit.line === cause.line;
+  const isOwnEdit = cause.edited && edit !== null && edit.line === cause.line;
   const parts = spotParts(cause, reveal, isOwnEdit ? editSnippet(edit) : undefined);
   const editPlace = `${edit?.file}:${edit?.line}`;
+  const isFirstWithEdit =
+    cause ===
+    inOrder(difference).find((each) => each.edit?.file === edit?.file && each.edit?.line === edit?.line);
   const elsewhere = edit &&
     !isOwnEdit && [
       div(
@@ -71,7 +87,7 @@ function causeFinding(cause, difference, reveal) {
         "after the edit at ",
         button("link name", editPlace, () => reveal(editPlace)),
       ),
-      editSnippet(edit),
+      isFirstWithEdit && editSnippet(edit),
     ];
   const spread =
     cause.spread && div("muted", "The change is spread over the function; this line has the largest part.");
@@ -80,9 +96,10 @@ function causeFinding(cause, difference, reveal) {
   const sizes = [difference.causes, difference.savings].map((list) =>
     Math.abs(sum(list.map(({ change }) => change))),
   );
+  const removed = cause.edited && cause.line === null && !edit && div("muted", "A line was removed from it.");
   const made = finding({
     ...parts,
-    body: [parts.body, spread, elsewhere],
+    body: [parts.body, spread, removed, elsewhere],
     figure: [
       span("sign", `${arrow(absolute.value)} `),
       about(isExact),
@@ -90,7 +107,7 @@ function causeFinding(cause, difference, reveal) {
     ],
     share: Math.abs(cause.change) / Math.max(Math.abs(difference.change ?? 0), ...sizes),
     aside: [
-      div("", `${about(isExact)}${changeText(cause.change)} on the whole`),
+      div("", `${about(isExact)}${changeText(cause.change)} of the baseline`),
       low !== high && div("", `${low} to ${high}`),
     ],
   });
@@ -109,28 +126,43 @@ function findingList(items, build) {
 }
 
 /**
- * The causes, or first the savings if the total fell, and how far they go to explain the change.
+ * How far the causes and savings go to explain the change.
+ * @param {Difference} difference
+ */
+function accountText({ causes, savings, accounted, quality }) {
+  const count = causes.length + savings.length;
+  const isExact = quality === "exact";
+  if (count === 0)
+    return isExact
+      ? "No line's count changed enough to matter."
+      : "No line's change stands clear of the noise.";
+  if (accounted === null) return "The whole changed less than these lines did.";
+  const part = accounted >= 0.995 ? "all" : `${about(isExact)}${grouped(100 * accounted)}%`;
+  const offset = accounted >= 1.005 ? ", and smaller changes offset some" : "";
+  return `${count === 1 ? "This accounts" : "These account"} for ${part} of the change${offset}.`;
+}
+
+/**
+ * The causes, or first the savings if they outweigh those.
+ * @param {Difference} difference
+ */
+function inOrder({ causes, savings }) {
+  const all = [...causes, ...savings];
+  return sum(all.map(({ change }) => change)) < 0 ? [...savings, ...causes] : all;
+}
+
+/**
  * @param {Difference} difference
  * @param {Reveal} reveal
  * @param {string} measured How the costs were found.
  */
 function differenceFindings(difference, reveal, measured) {
-  const { causes, savings, accounted, candidate, baseline, quality } = difference;
-  const all = candidate < baseline ? [...savings, ...causes] : [...causes, ...savings];
-  const [before, after] = [baseline, candidate].map(
-    (total) => about(quality === "exact") + amountOf(total, unitOf(difference)),
-  );
-  const extent =
-    all.length === 0
-      ? "No line's change stands clear of the noise"
-      : accounted !== null &&
-        `${all.length === 1 ? "This accounts" : "These account"} for ${grouped(100 * accounted)}% of the change`;
+  const { candidate, baseline, quality, unit } = difference;
+  const mark = about(quality === "exact");
+  const totals = `${mark}${amount(baseline, unit)} → ${mark}${amountOf(candidate, unitOf(difference))}`;
   return [
-    findingList(all, (cause) => causeFinding(cause, difference, reveal)),
-    noteList("", [
-      [extent && `${extent}. `, `In all, ${before} → ${after}${measured}.`],
-      ...difference.notes,
-    ]),
+    findingList(inOrder(difference), (cause) => causeFinding(cause, difference, reveal)),
+    noteList("", [`${accountText(difference)} In all, ${totals}${measured}.`, ...difference.notes]),
   ];
 }
 
@@ -167,30 +199,4 @@ function explanation({ result, benchmark, command }, reveal) {
     noteList("", [told.reason && reasonText(told), ...(told.notes ?? [])]),
   );
   return made.childElementCount > 0 && made;
-}
-
-/**
- * The page of two recordings.
- * @param {Difference & {warnings?: (Why | string)[]}} difference
- * @param {Profile} profile
- */
-function differencePage(difference, profile) {
-  const { measure, change, low, high, quality, warnings = [] } = difference;
-  const isClear = low !== null && (low > 0 || (high !== null && high < 0));
-  const verdict = !isClear ? "same" : low > 0 ? "slower" : "faster";
-  const size = change === null ? "" : ` ${about(quality === "exact")}${percent(Math.abs(change))}`;
-  const title = isClear
-    ? ["The candidate has", span(`change ${verdict}`, `${size} ${moreOrLess(low, measure)}`)]
-    : `No clear change in the total of ${measure}`;
-  const interval = low !== null && low !== high && div("muted", `${changeText(low)} to ${changeText(high)}`);
-  const findings = differenceFindings(difference, (place) => revealLine(document.body, place), "");
-  return [
-    div("summary", element("h1", "", title), interval),
-    folded(
-      counted(warnings.length, "warning"),
-      warnings.map((each) => (typeof each === "string" ? each : reasonText(each))),
-    ),
-    div(`card change-card ${verdict}`, div("explanation", findings)),
-    profileSections(profile, "h2").sections,
-  ];
 }

@@ -24,6 +24,7 @@ class FlameGraph {
     this.#tree = new FlameTree(profile, cost);
     const sides =
       baseline &&
+      baseline[0] > 0 &&
       switcher("Whose costs give the widths", ["Candidate", "Baseline"], (index) => {
         this.#tree = new FlameTree(profile, index === 0 ? cost : baseline);
         this.#state.selected = null;
@@ -86,8 +87,7 @@ class FlameGraph {
     this.#canvas.addEventListener("click", (event) => {
       const node = this.#nodeUnder(event);
       if (node === undefined) return;
-      this.#state.selected = node;
-      this.#zoom(node);
+      this.#descend(node);
     });
     this.#search.addEventListener("keydown", (event) => {
       if (event.key === "Enter") this.#nextMatch(event.shiftKey ? -1 : 1);
@@ -123,7 +123,7 @@ class FlameGraph {
     if (event.altKey || event.ctrlKey || event.metaKey) return;
     if (event.key.startsWith("Arrow")) {
       this.#select(selected === null ? zoomed : (this.#tree.neighbour(selected, event.key) ?? selected));
-    } else if (event.key === "Enter" || event.key === " ") this.#zoom(selected ?? zoomed);
+    } else if (event.key === "Enter" || event.key === " ") this.#descend(selected ?? zoomed);
     else if (event.key === "Escape") this.#zoom(0);
     else if (event.key === "/") this.#search.focus();
     else return;
@@ -141,6 +141,18 @@ class FlameGraph {
       shown === null ? span("muted", `Click a bar to zoom. ${FLAME_KEYS}`) : this.#describe(shown),
     );
     this.#paint();
+  }
+
+  /**
+   * Zooms to a node, and scrolls if that leaves little room for its callees.
+   * @param {number} node
+   */
+  #descend(node) {
+    const top = this.#tree.depths[node] * FLAME_ROW;
+    const { scrollTop, clientHeight } = this.#viewport;
+    this.#viewport.scrollTop = Math.max(scrollTop, top - clientHeight / 2);
+    this.#state.selected = node;
+    this.#zoom(node);
   }
 
   /**

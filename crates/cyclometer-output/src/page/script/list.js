@@ -55,9 +55,23 @@ function runColumns(entries) {
         .filter((reading) => reading.name === name)
         .map(marked),
   });
+  /** @type {ListColumn} */
+  const hottest = {
+    title: "costliest line",
+    classes: "hottest wide",
+    cell: ({ benchmark }) => {
+      const spot = benchmark?.profile?.hot_spots?.lines[0];
+      return (
+        spot && [
+          span("name", shortPlace(spot)),
+          span("muted", ` ${about(spot.quality === "exact")}${percent(spot.share)}`),
+        ]
+      );
+    },
+  };
   return [
     {
-      title: "time",
+      title: "time",,
       classes: "number strong",
       cell: ({ outcome, cost }) => (outcome ? outcomeTag(outcome) : cost && marked(cost)),
     },
@@ -66,7 +80,7 @@ function runColumns(entries) {
       classes: "plot wide",
       cell: (entry) => seriesOf(entry).map(sampleStrip),
     },
-    ...commonest.map(([name]) => counter(name)),
+    ...(entries.some(({ benchmark }) => benchmark?.profile) ? [hottest] : commonest.map(([name]) => counter(name))),
   ];
 }
 

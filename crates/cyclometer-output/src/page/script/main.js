@@ -10,10 +10,10 @@ function measurementsPage(data) {
   const list = new EntryList(entries, noun, margin, (entry) =>
     entryDetails(entry, margin, inSummary.includes(entry)),
   );
+  // Details would push a longer list off the screen, unless they are what the page was made for.
   const opened =
-    inSummary[0] ??
     ranked.find(({ profiles }) => profiles.length > 0) ??
-    (entries.length <= 2 && entries.at(-1));
+    (entries.length <= 2 && (inSummary[0] ?? entries.at(-1)));
   if (opened) list.open(opened);
   return [
     summary(data.document, ranked, noun, (entry) => list.open(entry)),
@@ -31,7 +31,7 @@ function pageContent(data) {
   const { document } = data;
   if (document.results || document.benchmarks || document.commands) return measurementsPage(data);
   if ("causes" in document)
-    return differencePage(/** @type {PageDocument & Difference} */ (document), profile);
+    return differencePage(/** @type {PageDocument & Difference & {warnings: Why[]}} */ (document), profile);
   return recordingPage(/** @type {PageDocument & Recording} */ (document), profile);
 }
 

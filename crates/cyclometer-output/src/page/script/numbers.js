@@ -90,6 +90,7 @@ function significant(value, digits = 3) {
 /**
  * @param {number} value
  * @param {string} unit
+ * @returns {string}
  */
 function amount(value, unit, digits = 3) {
   if (unit === "fraction") return `${significant(100 * value, digits)}%`;

@@ -1,4 +1,4 @@
-// The page of one recording: its hottest lines, its flame graph and source, and its tables.
+// The pages of saved recordings: where the cost of one is, and how two differ.
 
 const HOT_LINES = 4;
 
@@ -18,7 +18,7 @@ function recordingHeadline(recording, { calls, exact }) {
   const [[line], [row]] = [recording.lines, recording.functions];
   if (!row) return "There are no samples";
   const [share, name] = hasLines(recording)
-    ? [line.self_share, `${line.file.split(/[/\\]/).at(-1)}:${line.line}`]
+    ? [line.self_share, shortPlace(line)]
     : [row.self_share, calls.frames.find((frame) => frame.name === row.name)?.brief ?? row.name];
   const whole = recording.event === "samples" ? "the samples" : recording.event;
   return [span("change slower", about(exact), percent(share)), ` of ${whole} fell in `, span("name", name)];
@@ -120,5 +120,40 @@ function recordingPage(recording, profile) {
     folded(counted(warnings.length, "warning"), warnings.map(reasonText)),
     sections,
     functions.length > 0 && section("h2", "Where the samples fell", div("toolbar", choice), shown),
+  ];
+}
+
+/**
+ * One recording a side seldom settles the total, so the headline is of the first cause if there is one.
+ * @param {Difference} difference
+ */
+function differenceHeadline(difference) {
+  const [first] = inOrder(difference);
+  if (!first) return `No line's ${difference.measure} clearly changed`;
+  const { value } = first.absolute;
+  const size = about(first.quality === "exact") + amount(Math.abs(value), first.unit);
+  const change = span(
+    `change ${value > 0 ? "slower" : "faster"}`,
+    `${size} ${moreOrLess(value, difference.measure)}`,
+  );
+  return [span("name", shortPlace(first)), " takes ", change];
+}
+
+/**
+ * @param {Difference & {warnings: Why[]}} difference
+ * @param {Profile} profile
+ */
+function differencePage(difference, profile) {
+  const { change, low, high, quality, warnings } = difference;
+  const interval = low !== null && low !== high && ` (${changeText(low)} to ${changeText(high)})`;
+  const total =
+    change !== null &&
+    div("muted", `The total changed by ${about(quality === "exact")}${changeText(change)}`, interval);
+  const findings = differenceFindings(difference, (place) => revealLine(document.body, place), "");
+  return [
+    div("summary", element("h1", "", differenceHeadline(difference)), total),
+    div("card", div("explanation", findings)),
+    folded(counted(warnings.length, "warning"), warnings.map(reasonText)),
+    profileSections(profile, "h2").sections,
   ];
 }

@@ -101,7 +101,7 @@ interface Host {
 
 interface Named {
   name: string;
-  target?: string;
+  target?: string | null;
 }
 
 interface Why {
@@ -236,6 +236,7 @@ interface Cause extends Spot {
   change: number;
   unit: string;
   absolute: Interval;
+  edited: boolean;
   spread: boolean;
   edit: Edit | null;
 }
