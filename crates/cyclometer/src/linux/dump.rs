@@ -11,6 +11,7 @@ use super::resolve::core_leg;
 use super::survey::{OWN_IO, Prober, survey};
 use super::trial::{self, Misfit};
 use super::{Attr, Effort, Errno, LinuxSys, Site, procfs, tracefs};
+use crate::Feature;
 use crate::event::{CacheEvent, Modifiers};
 use crate::order;
 
@@ -57,7 +58,8 @@ pub(super) fn dump<S: LinuxSys>(machine: &Machine<'_, S>) -> String {
     dumper.access();
     dumper.counters();
     dumper.events();
-    for capability in survey(machine).capabilities {
+    // Naming depends on what the user has installed, which a replay lacks.
+    for capability in survey(machine).capabilities.iter().filter(|one| one.feature != Feature::EventNaming) {
         let cause = capability.status.reason().map_or("-", |reason| reason.cause().name());
         dumper.lines.push(format!(
             "capability {} {} {cause}",

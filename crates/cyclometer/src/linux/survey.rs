@@ -15,6 +15,7 @@ use super::trial::{self, Misfit, Visit};
 use super::{Attr, Effort, LinuxSys, Site, Whose};
 use crate::backend::Edge;
 use crate::event::{Event, Portable, Selector};
+use crate::table::NoTable;
 use crate::{Capability, Cause, Facility, Feature, Modes, Reason, Status, Survey, Target, Verification};
 
 /// More counters than any core has.
@@ -106,12 +107,21 @@ impl<'a, S: LinuxSys> Prober<'a, S> {
             Feature::Symbolization => Ok(Status::Yes),
             Feature::EventTracing => self.event_tracing(),
             Feature::NumaAttribution => Err(self.numa_attribution()),
-            Feature::EventNaming => Ok(Status::Limited(not_built(
-                "generic names and those in sysfs work; vendor tables are not built yet",
-                "perf list --details shows the terms to write in place of a name",
-            ))),
+            Feature::EventNaming => Ok(self.event_naming()),
         };
         outcome.unwrap_or_else(Status::No)
+    }
+
+    fn event_naming(&self) -> Status {
+        let cores = self.machine.cores_or_assumed();
+        let lack = cores.iter().find_map(|core| self.machine.table(Some(core)).err());
+        lack.map_or(Status::Yes, |lack| {
+            let cause = if matches!(lack, NoTable::Damaged(_)) { Cause::Failed } else { Cause::NotSupported };
+            let lack = lack.to_string();
+            let (obstacle, remedy) = lack.rsplit_once("; ").unwrap_or((&lack, "cyclometer tables says why"));
+            let text = format!("generic names and those in sysfs work, but {obstacle}");
+            Status::Limited(Reason::new(cause, text).with_remedy(remedy))
+        })
     }
 
     fn counting(&self) -> Result<Status, Reason> {
