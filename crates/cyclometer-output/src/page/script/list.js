@@ -71,7 +71,7 @@ function runColumns(entries) {
   };
   return [
     {
-      title: "time",,
+      title: "time",
       classes: "number strong",
       cell: ({ outcome, cost }) => (outcome ? outcomeTag(outcome) : cost && marked(cost)),
     },
@@ -80,7 +80,9 @@ function runColumns(entries) {
       classes: "plot wide",
       cell: (entry) => seriesOf(entry).map(sampleStrip),
     },
-    ...(entries.some(({ benchmark }) => benchmark?.profile) ? [hottest] : commonest.map(([name]) => counter(name))),
+    ...(entries.some(({ benchmark }) => benchmark?.profile)
+      ? [hottest]
+      : commonest.map(([name]) => counter(name))),
   ];
 }
 
