@@ -33,6 +33,12 @@ id! {
     ThreadId(u64)
 }
 
+#[cfg(feature = "topology")]
+id! {
+    /// A NUMA node, by the operating system's number.
+    NodeId(u32)
+}
+
 impl ProcessId {
     /// The calling process.
     pub fn current() -> Self {

@@ -60,6 +60,8 @@ mod survey;
 mod sys;
 #[doc(hidden)]
 pub mod table;
+#[cfg(feature = "topology")]
+pub mod topology;
 #[cfg(any(not(any(target_os = "linux", target_os = "macos", windows)), test))]
 mod unsupported;
 mod value;

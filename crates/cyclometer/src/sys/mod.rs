@@ -16,6 +16,8 @@ mod linux;
     all(feature = "libpfm", target_os = "linux", target_env = "gnu", target_pointer_width = "64")
 ))]
 mod symbol;
+#[cfg(feature = "topology")]
+pub(crate) mod topology;
 #[cfg(windows)]
 mod windows;
 
