@@ -2,8 +2,10 @@
 //!
 //! Records come in order of time, and an [`Event`] comes before its first sample.
 
+use std::num::NonZeroU16;
 use std::time::Duration;
 
+pub use cyclometer::topology::NodeId;
 use cyclometer::{CpuId, ProcessId, ThreadId};
 
 use crate::module::{AddressRole, Module, RelativeAddress, Symbol, VirtualAddress};
@@ -108,9 +110,59 @@ pub struct Sample {
     pub stack: Vec<StackEntry>,
     /// Of the stack.
     pub completeness: Completeness,
+    /// The data that the instruction touched, if the event records that.
+    pub access: Option<Box<Access>>,
+    /// The last branches that the thread took, newest first.
+    pub branches: Vec<TakenBranch>,
 }
 
-/// Executable memory, which replaces whatever it overlaps.
+/// Linux's `perf_mem_data_src`, to which every engine's account of an access is translated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct DataSource(pub u64);
+
+/// A sampled load, store, page fault or hit of a watchpoint. What was not measured is absent, never 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Access {
+    /// Of the data.
+    pub address: Option<VirtualAddress>,
+    /// In cycles, by the engine's own measure.
+    pub latency: Option<u64>,
+    /// What served it.
+    pub source: Option<DataSource>,
+    /// In bytes.
+    pub page_size: Option<u64>,
+    /// Where the page lay.
+    pub node: Option<NodeId>,
+    /// Where the thread ran.
+    pub cpu_node: Option<NodeId>,
+}
+
+/// One entry of the hardware's record of branches. Addresses with the top bit set are the kernel's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TakenBranch {
+    /// The branch instruction.
+    pub from: VirtualAddress,
+    /// Its target.
+    pub to: VirtualAddress,
+    /// Absent where the hardware does not tell.
+    pub is_mispredicted: Option<bool>,
+    /// Since the branch before it.
+    pub cycles: Option<NonZeroU16>,
+}
+
+impl TakenBranch {
+    /// From the three words of a `perf_branch_entry`.
+    pub fn from_perf(from: u64, to: u64, flags: u64) -> Self {
+        Self {
+            from: VirtualAddress(from),
+            to: VirtualAddress(to),
+            is_mispredicted: (flags & 3 != 0).then_some(flags & 1 != 0),
+            cycles: NonZeroU16::new((flags >> 4) as u16),
+        }
+    }
+}
+
+/// Memory, which replaces whatever it overlaps.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Mapping {
     /// Absent for the kernel's, which every process shares.
@@ -154,6 +206,8 @@ pub enum Record {
     Sample(Sample),
     /// New executable memory.
     Map(Mapping),
+    /// New memory that is not executable.
+    DataMap(Mapping),
     /// A new thread, or a new process that starts with its parent's mappings.
     Fork {
         /// The creator.

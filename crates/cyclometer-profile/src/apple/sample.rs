@@ -192,6 +192,8 @@ impl Report {
                 cpu: None,
                 count: call.own,
                 weight: call.own,
+                access: None,
+                branches: Vec::new(),
                 completeness: completeness(&stack),
                 stack,
             }));

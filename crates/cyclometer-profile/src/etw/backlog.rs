@@ -268,6 +268,8 @@ impl Observation {
             count: 1,
             weight: self.weight,
             stack,
+            access: None,
+            branches: Vec::new(),
             completeness: self.completeness(kernel_space, user_space),
         }
     }

@@ -134,6 +134,8 @@ fn sample(stack: &str, count: u64) -> Sample {
         count,
         weight: count,
         stack: frames(stack).into_iter().rev().map(entry).collect(),
+        access: None,
+        branches: Vec::new(),
         completeness: Completeness::Unknown,
     }
 }

@@ -96,6 +96,8 @@ fn sample(sample: &sampling::Sample) -> Sample {
         count: 1,
         weight: sample.weight,
         stack,
+        access: None,
+        branches: Vec::new(),
         completeness: match sample.stack_end {
             StackEnd::Complete => Completeness::Complete,
             StackEnd::TooDeep => Completeness::TooDeep,

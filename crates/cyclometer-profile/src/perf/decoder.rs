@@ -175,6 +175,8 @@ impl Decoder {
                 weight,
                 stack,
                 completeness,
+                access: fields.access().map(Box::new),
+                branches: fields.taken_branches(&attr),
             })
         };
         match fields.counts.filter(|_| attr.read_format & read::ID != 0) {
@@ -227,7 +229,11 @@ impl Decoder {
         }
         let mapping = match record.kind {
             kind::KSYMBOL => self.modules.kernel_symbol(record)?,
-            _ if is_guest || record.misc & misc::MMAP_DATA != 0 && !self.keeps_data_maps => None,
+            _ if is_guest => None,
+            _ if record.misc & misc::MMAP_DATA != 0 && !self.keeps_data_maps => {
+                sink.take(Record::DataMap(self.modules.mapping(record)?));
+                None
+            }
             _ => Some(self.modules.mapping(record)?),
         };
         mapping.into_iter().for_each(|mapping| self.emit(Record::Map(mapping), sink));

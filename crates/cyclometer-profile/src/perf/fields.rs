@@ -5,7 +5,8 @@ use cyclometer::{CpuId, ProcessId, ThreadId};
 use super::Attr;
 use super::abi::{branch, field, flag, read};
 use super::bytes::{Bytes, Words};
-use crate::record::{Task, Timestamp};
+use crate::module::VirtualAddress;
+use crate::record::{Access, DataSource, TakenBranch, Task, Timestamp};
 
 /// A `PERF_RECORD_SAMPLE`. What its event did not ask for is absent.
 #[derive(Clone, Copy, Debug, Default)]
@@ -177,6 +178,29 @@ impl<'a> SampleFields<'a> {
                 body.take(size)
             })?,
         })
+    }
+
+    /// Absent if the event asks nothing about data. The kernel writes 0 for what it does not know.
+    pub(super) fn access(&self) -> Option<Access> {
+        let known = |value: Option<u64>| value.filter(|&value| value != 0);
+        let latency = self.weight.map(|weight| match weight {
+            Weight::Whole(latency) => latency,
+            Weight::Parts(latency, ..) => latency.into(),
+        });
+        self.address.or(self.data_source).or(latency).map(|_| Access {
+            address: known(self.address).map(VirtualAddress),
+            latency: known(latency),
+            source: known(self.data_source).map(DataSource),
+            page_size: known(self.data_page_size),
+            ..Access::default()
+        })
+    }
+
+    /// None where the hardware kept a stack of calls instead. Slots that it never filled hold 0.
+    pub(super) fn taken_branches(&self, attr: &Attr) -> Vec<TakenBranch> {
+        let history = self.branches.filter(|_| attr.branch_sample_type & branch::CALL_STACK == 0);
+        let filled = history.into_iter().flat_map(Branches::iter).filter(|entry| entry.from | entry.to != 0);
+        filled.map(|entry| TakenBranch::from_perf(entry.from, entry.to, entry.flags)).collect()
     }
 }
 

@@ -151,6 +151,7 @@ impl Sink for Summer {
             Record::Event(event) => self.profile.events.push(event),
             Record::Sample(sample) => self.sample(&sample),
             Record::Map(mapping) => self.spaces.map(&mapping, Mapped::new(mapping.module.clone())),
+            Record::DataMap(_) => {}
             Record::Fork { parent, child } => self.threads.fork(parent, child),
             Record::Exec(process) => {
                 let state = self.threads.state(Task { process, thread: ThreadId(process.0.into()) });

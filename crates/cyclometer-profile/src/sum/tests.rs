@@ -40,6 +40,8 @@ fn sample(event: u32, task: Task, time: u64, addresses: &[u64]) -> Record {
         count: 1,
         weight: 10,
         stack: addresses.iter().map(entry).collect(),
+        access: None,
+        branches: Vec::new(),
         completeness: Completeness::Complete,
     })
 }

@@ -91,6 +91,8 @@ pub(crate) fn stream(seed: u64, length: u64) -> Vec<Record> {
                 count: pick(random, &[1, 1, 40]),
                 weight: random.next() >> 40,
                 stack: (0..random.below(7)).map(|_| entry(random)).collect(),
+                access: None,
+                branches: Vec::new(),
                 completeness: pick(random, &[Complete, TooDeep, Broken, Unknown, NotRecorded]),
             }),
         }

@@ -44,6 +44,8 @@ impl Fixture {
                 .filter(|frame| !frame.is_empty())
                 .map(|frame| self.entry(frame))
                 .collect(),
+            access: None,
+            branches: Vec::new(),
             completeness: Completeness::Unknown,
         };
         change(&mut sample);

@@ -123,6 +123,8 @@ impl<'a> Samples<'a> {
                 cpu: row.cpu,
                 count: 1,
                 weight,
+                access: None,
+                branches: Vec::new(),
                 completeness: completeness(&stack),
                 stack,
             }));

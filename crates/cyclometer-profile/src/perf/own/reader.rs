@@ -133,6 +133,8 @@ impl Reader {
             count: excess.value.unwrap_or(1),
             weight,
             stack: chain::decode(body.words(depth)?, marks, |number| self.entry(number, &mut room))?,
+            access: None,
+            branches: Vec::new(),
             completeness: *mark::COMPLETENESS.get(marks as usize & 7)?,
         })
     }

@@ -325,6 +325,7 @@ impl<W: Write + Seek> Sink for Writer<W> {
             Record::Event(event) => self.event(event),
             Record::Sample(sample) => self.sample(&sample),
             Record::Map(mapping) => self.map(&mapping),
+            Record::DataMap(_) => {}
             Record::Fork { parent, child } => self.life(kind::FORK, child, parent),
             Record::Exec(process) => self.exec = Some(process),
             Record::Name(task, name) => self.name(task, &name),
