@@ -18,8 +18,8 @@ const OPTIONS: [&str; 7] = [
     "--dump-instr=yes",
     "--compress-pos=no",
     "--compress-mangled=yes",
-    // Deeper than most libraries go under the user's line. Each level more costs time in recursive code.
-    "--separate-callers=12",
+    // Enough to tell a library's callbacks apart. In recursive code each level more doubles a dump.
+    "--separate-callers=6",
     "--separate-recs=1",
     // Instances of a generic function differ only in their mangled names.
     "--demangle=no",

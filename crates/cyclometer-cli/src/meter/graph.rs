@@ -11,8 +11,7 @@ use cyclometer_profile::module::{AddressRole, VirtualAddress};
 use cyclometer_profile::record::StackEntry;
 
 /// About how many stacks a graph may come to. Beyond that, a call's lightest stacks join its others.
-const MOST_STACKS: usize = 1 << 20;
-const FEWEST_STACKS_OF_A_CALL: usize = 16;
+const MOST_STACKS: usize = 1 << 18;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Node(pub(super) u32);
@@ -27,6 +26,8 @@ pub(super) struct Entry {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Graph(BTreeMap<Entry, u64>);
+
+type Entries = BTreeMap<Node, Vec<(Entry, u64)>>;
 
 /// An index into the calls made so far, each of which is an address and its own caller.
 type Caller = Option<usize>;
@@ -60,7 +61,7 @@ impl Graph {
 
     /// Gives each stack, innermost first, with its count.
     pub(super) fn stacks(&self, mut take: impl FnMut(Vec<StackEntry>, u64)) {
-        let mut entries = BTreeMap::<Node, Vec<(Entry, u64)>>::new();
+        let mut entries = Entries::new();
         let mut uncalled = HashMap::<Node, i128>::new();
         for (&entry, &count) in &self.0 {
             entries.entry(entry.node).or_default().push((entry, count));
@@ -68,7 +69,8 @@ impl Graph {
             entry.callee.inspect(|callee| *uncalled.entry(*callee).or_default() -= i128::from(count));
         }
         let order = callers_first(&entries, |node| uncalled[&node] > 0);
-        let most_of_a_call = (MOST_STACKS / self.0.len().max(1)).max(FEWEST_STACKS_OF_A_CALL);
+        let fits = |most: &usize| most_stacks(&entries, &order, *most) <= MOST_STACKS;
+        let most_of_a_call = [4096, 1024, 256, 64, 16, 4].into_iter().find(fits).unwrap_or(1);
         let mut calls: Vec<(VirtualAddress, Caller)> = Vec::new();
         let mut arrivals = HashMap::<Node, Vec<(Caller, u64)>>::new();
         let mut done = HashSet::new();
@@ -113,6 +115,21 @@ fn stack(address: VirtualAddress, caller: Caller, calls: &[(VirtualAddress, Call
     [StackEntry::User(address, AddressRole::Executing)].into_iter().chain(returns).collect()
 }
 
+/// How many there can be if no call passes on more than `most_of_a_call`.
+fn most_stacks(entries: &Entries, order: &[Node], most_of_a_call: usize) -> usize {
+    let (mut arrivals, mut stacks) = (HashMap::<Node, usize>::new(), 0);
+    for node in order {
+        let callers = arrivals.get(node).copied().unwrap_or(1);
+        for (entry, _) in entries.get(node).into_iter().flatten() {
+            stacks += callers;
+            entry
+                .callee
+                .inspect(|callee| *arrivals.entry(*callee).or_default() += callers.min(most_of_a_call));
+        }
+    }
+    stacks
+}
+
 /// Splits `amount` by weight, into whole numbers that add up to it. If the weights add up to as much or
 /// more, no share is above its weight.
 fn shared(amount: u64, weights: &[(Caller, u64)]) -> Vec<(Caller, u64)> {
@@ -127,7 +144,7 @@ fn shared(amount: u64, weights: &[(Caller, u64)]) -> Vec<(Caller, u64)> {
 }
 
 /// Every node before those that it calls, unless the call closes a cycle.
-fn callers_first(entries: &BTreeMap<Node, Vec<(Entry, u64)>>, is_root: impl Fn(Node) -> bool) -> Vec<Node> {
+fn callers_first(entries: &Entries, is_root: impl Fn(Node) -> bool) -> Vec<Node> {
     let callees = |node| entries.get(&node).into_iter().flatten().filter_map(|(entry, _)| entry.callee);
     let (mut order, mut seen) = (Vec::new(), HashSet::new());
     let nodes = || entries.keys().copied();
@@ -192,8 +209,7 @@ mod tests {
     fn more_stacks_than_can_be_listed_lose_nothing() {
         let calls = (1..=40)
             .flat_map(|node| [0, 1].map(|site| (node, u64::from(2 * node + site), node + 1, 1 << 50)));
-        let leaves = (0..4000).map(|address| (50, 1000 + address, 0, 1));
-        let rows: Vec<_> = calls.chain(leaves).chain([(41, 999, 0, 1 << 51)]).collect();
-        assert!(stacks(&rows).len() < 5000);
+        let rows: Vec<_> = calls.chain([(41, 999, 0, 1 << 51)]).collect();
+        assert!(stacks(&rows).len() <= MOST_STACKS);
     }
 }

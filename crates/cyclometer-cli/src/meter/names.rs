@@ -19,8 +19,8 @@ const LOOP_FUNCTIONS: [&str; 7] =
 /// What the loops themselves use of the standard library.
 const LOOP_CALLS: [&str; 5] = ["black_box", "next", "extend", "drain", "for_each"];
 
-/// What the compiler puts between a loop and its body.
-const SHIMS: [&str; 3] = ["call", "call_mut", "call_once"];
+/// Of `core/src/ops/function.rs`.
+const CLOSURE_SHIMS: [&str; 3] = ["call", "call_mut", "call_once"];
 /// These have the line of the user's `#[global_allocator]`, which would then pay for every allocation.
 const ALLOCATOR_SHIMS: [&str; 4] =
     ["__rust_alloc", "__rust_alloc_zeroed", "__rust_realloc", "__rust_dealloc"];
@@ -32,8 +32,8 @@ pub(super) enum Part {
     Loop,
     /// That code reads the clock, makes inputs or serves requests.
     Apparatus,
-    /// Nothing: it only passes calls on to the allocator.
-    Allocator,
+    /// Nothing: it only passes a call on, to a closure or to the allocator.
+    Shim,
 }
 
 /// One address.
@@ -73,16 +73,11 @@ impl Names {
 impl Named {
     fn from(mut symbols: Vec<Symbol>, role: AddressRole) -> Self {
         let is_known = !symbols.is_empty();
-        symbols.retain(|symbol| part_of(symbol) != Some(Part::Allocator));
+        symbols.retain(|symbol| part_of(symbol) != Some(Part::Shim));
         let edge = symbols.iter().enumerate().find_map(|(index, symbol)| Some((index, part_of(symbol)?)));
         if let Some((index, _)) = edge {
             let has_lines = symbols[index].file.is_some();
             symbols.truncate(index);
-            let is_shim = |symbol: &mut Symbol| {
-                SHIMS.contains(&bare_name(&symbol.function))
-                    && symbol.file.as_ref().is_some_and(|file| file.ends_with("function.rs"))
-            };
-            while symbols.pop_if(is_shim).is_some() {}
             let is_loop_call = |symbol: &Symbol| LOOP_CALLS.contains(&bare_name(&symbol.function));
             if !has_lines {
                 symbols.push(Symbol { function: INLINED_BODY.to_owned(), ..Symbol::default() });
@@ -96,8 +91,11 @@ impl Named {
 
 fn part_of(symbol: &Symbol) -> Option<Part> {
     let function = symbol.function.trim_start_matches('<');
-    if ALLOCATOR_SHIMS.contains(&bare_name(function)) {
-        return Some(Part::Allocator);
+    let name = bare_name(function);
+    let is_of_closures =
+        || symbol.file.as_ref().is_some_and(|file| file.replace('\\', "/").ends_with("/ops/function.rs"));
+    if ALLOCATOR_SHIMS.contains(&name) || (CLOSURE_SHIMS.contains(&name) && is_of_closures()) {
+        return Some(Part::Shim);
     }
     let (is_allocator, is_loop) = match symbol.file.as_deref().and_then(harness_file) {
         Some(file) => (file == "allocator.rs", LOOP_FILES.contains(&file)),
@@ -106,8 +104,8 @@ fn part_of(symbol: &Symbol) -> Option<Part> {
         }
         None => return None,
     };
-    Some(match (is_allocator, is_loop && bare_name(function) != "prepare") {
-        (true, _) => Part::Allocator,
+    Some(match (is_allocator, is_loop && name != "prepare") {
+        (true, _) => Part::Shim,
         (_, true) => Part::Loop,
         _ => Part::Apparatus,
     })
@@ -149,10 +147,10 @@ mod tests {
             ("{closure#0}", Some(r"C:\cyclometer-criterion\src\async_bencher.rs"), Some(Part::Loop)),
             ("prepare<a::B<u8>, ()>", Some("crates/cyclometer-bench/src/loops.rs"), Some(Part::Apparatus)),
             ("mark", Some("cyclometer-bench/src/sys/linux/mod.rs"), Some(Part::Apparatus)),
-            ("alloc", Some("cyclometer-bench/src/allocator.rs"), Some(Part::Allocator)),
+            ("alloc", Some("cyclometer-bench/src/allocator.rs"), Some(Part::Shim)),
             ("<cyclometer_bench::sample::Sample>::lend::<u8>", None, Some(Part::Loop)),
             ("cyclometer_bench::sample::Sample::close", None, Some(Part::Apparatus)),
-            ("__rustc::__rust_alloc", Some("benches/a.rs"), Some(Part::Allocator)),
+            ("__rustc::__rust_alloc", Some("benches/a.rs"), Some(Part::Shim)),
             ("main", Some("cyclometer-bench/benches/loops.rs"), None),
             ("repeat", Some("cyclometer-bench-demo/src/loops.rs"), None),
             ("core::ptr::drop_in_place<cyclometer_bench::Case>", None, None),

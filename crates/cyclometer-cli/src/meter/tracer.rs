@@ -1,18 +1,19 @@
 //! The sampler for Linux. It watches each turn with a [`Stopwatch`], and unwinds afterwards.
 
 use std::io;
+use std::rc::Rc;
 use std::time::Duration;
 
 use cyclometer::{Cause, CpuId, Reason};
 use cyclometer_profile::live::running_mappings;
-use cyclometer_profile::module::Module;
+use cyclometer_profile::module::{Module, Symbol, VirtualAddress};
 use cyclometer_profile::record::{Completeness, Record, StackEntry, Task};
 use cyclometer_profile::sum::AddressSpaces;
 use cyclometer_profile::symbols::Search;
 use cyclometer_profile::unwind::{Architecture, Registers, Unwinder};
 
 use super::ledger::{Account, Ledger};
-use super::names::Names;
+use super::names::{Named, Names, Part};
 use super::runner::Runner;
 use super::sampling::{Sampler, TURN, Turn};
 use super::stopwatch::{Look, Snapshot, Stopwatch};
@@ -69,10 +70,29 @@ impl<'a> Tracer<'a> {
     }
 
     fn is_in_lock(&mut self, task: Task, entry: &StackEntry) -> bool {
-        let &StackEntry::User(address, role) = entry else { return false };
-        let Some((module, address)) = self.spaces.find(Some(task.process), address) else { return false };
-        let named = self.names.at(module, address, role);
-        named.symbols.iter().any(|symbol| LOCKS.iter().any(|lock| symbol.function.contains(lock)))
+        let is_lock = |symbol: &Symbol| LOCKS.iter().any(|lock| symbol.function.contains(lock));
+        self.named(task, entry).is_some_and(|named| named.symbols.iter().any(is_lock))
+    }
+
+    /// An interrupt comes after the instruction that took the time. If that one ends an inlined body, the
+    /// sample would fall in the loop and have no line.
+    fn undo_skid(&mut self, task: Task, entry: &mut StackEntry) {
+        let &mut StackEntry::User(VirtualAddress(address), role) = entry else { return };
+        let before = StackEntry::User(VirtualAddress(address.wrapping_sub(1)), role);
+        let mut is_in_loop =
+            |entry| self.named(task, entry).is_some_and(|named| named.part == Some(Part::Loop));
+        if is_in_loop(entry)
+            && is_in_loop(&before)
+            && self.named(task, entry).is_some_and(|named| named.is_hidden)
+        {
+            *entry = before;
+        }
+    }
+
+    fn named(&mut self, task: Task, entry: &StackEntry) -> Option<Rc<Named>> {
+        let &StackEntry::User(address, role) = entry else { return None };
+        let (module, address) = self.spaces.find(Some(task.process), address)?;
+        Some(self.names.at(module, address, role))
     }
 }
 
@@ -105,9 +125,10 @@ impl Sampler for Tracer<'_> {
         ran?;
         let mut is_too_deep = false;
         for look in looks {
-            let (account, stack) = self.place(runner.task, &look);
-            is_too_deep |= stack.1 == Completeness::TooDeep;
-            ledger.charge(account, runner.task, stack, look.weight.as_nanos() as u64);
+            let (account, (mut stack, completeness)) = self.place(runner.task, &look);
+            stack.iter_mut().take(1).for_each(|innermost| self.undo_skid(runner.task, innermost));
+            is_too_deep |= completeness == Completeness::TooDeep;
+            ledger.charge(account, runner.task, (stack, completeness), look.weight.as_nanos() as u64);
         }
         if is_too_deep {
             self.stopwatches[side].look_deeper();
