@@ -1,7 +1,7 @@
 //! `cyclometer bench --against` and `compare --bench`, with the real git and cargo.
 //!
-//! The benchmarks are judged by page faults, which no load on the machine changes. They are in one long
-//! test, since each target directory costs two builds of the harness.
+//! The benchmarks are judged by page faults or instructions, which no load on the machine changes. They are in
+//! one long test, since each target directory costs two builds of the harness.
 
 // The tests run the host's cargo.
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
@@ -193,7 +193,7 @@ fn a_workspace_is_compared_with_its_history_and_left_as_it_was() {
     let bench = |directory: &str, line: &str| {
         run(project.bench(directory, line).args(["--target-dir", LASTING_TARGET]))
     };
-    let judged = "--metric page-faults --instructions off --json -";
+    let judged = "--metric page-faults --instructions off --json - --no-explain";
     let added_pages = |ran: &Ran, name: &str| {
         let faults = named(&ran.json()["results"], name)["metrics"].as_array().unwrap().clone();
         let faults = faults.iter().find(|figure| figure["metric"] == "page-faults").unwrap();
@@ -245,6 +245,38 @@ fn a_workspace_is_compared_with_its_history_and_left_as_it_was() {
         });
         assert!(theirs == ours, "equal sources were laid out differently");
     }
+    a_regression_is_put_on_its_line_and_moved_code_is_not(&project, |line| bench(here, line));
+}
+
+fn a_regression_is_put_on_its_line_and_moved_code_is_not(project: &Project, bench: impl Fn(&str) -> Ran) {
+    let work = |comments: usize, added: &str| {
+        let code = format!(
+            "fn work() -> u32 {{\n let sum = (0..20).sum();\n {added}\n sum\n}}
+            fn main() -> std::process::ExitCode {{
+                let mut suite = cyclometer_bench::Suite::from_args();
+                suite.bench(\"work\", work);
+                suite.run()
+            }}"
+        );
+        project.write("repository/rust/app/benches/kept.rs", &("// Remark.\n".repeat(comments) + &code));
+    };
+    work(0, "");
+    project.commit("repository", "quick");
+    let line = "--against quick --bench kept --metric instructions --fail-above 1% --budget 100ms --json -";
+
+    work(20, "");
+    let ran = bench(&format!("{line} --explain"));
+    assert_eq!((ran.code, &ran.json()["results"][0]["causes"]), (Some(0), &Value::Array(Vec::new())));
+
+    work(20, "let sum = (0..40).fold(sum, u32::max);");
+    let ran = bench(&format!("{line} --markdown ../../comment.md"));
+    assert_eq!(ran.code, Some(1), "{}", ran.stderr);
+    assert_matches_schema("compare", &ran.json());
+    let result = &ran.json()["results"][0];
+    let [cause] = &result["causes"].as_array().unwrap()[..] else { panic!("{}", ran.stderr) };
+    assert!(cause["file"] == "rust/app/benches/kept.rs" && cause["line"] == 23, "{}", ran.stderr);
+    assert!(result["explanation"]["summary"].as_str().unwrap().contains("more instructions"), "{result:#}");
+    assert!(fs::read_to_string(project.0.file("comment.md")).unwrap().contains("kept.rs:23"));
 }
 
 #[test]
@@ -289,6 +321,7 @@ fn a_revision_that_cannot_serve_says_why() {
         ("repository/rust", "--against ours --fail-above 2", "percentage"),
         ("repository/rust", "--against ours --csv out.csv", "no --csv"),
         ("repository/rust", "--against ours --save-baseline=x", "--save-baseline is for a run of one suite"),
+        ("repository/rust", "--against ours --profile parse", "--profile is for a run with no comparison"),
         ("repository/rust", "--against ours --list", "--list is for a run of one suite"),
     ];
     for (directory, line, expected) in cases {

@@ -32,8 +32,12 @@ fn stock_crate() -> Scratch {
             "fn main() -> std::process::ExitCode {{ let mut suite = cyclometer_bench::Suite::from_args(); {cases} suite.run() }}"
         )
     };
+    let spin = "suite.bench(\"spin\", || (0..10_000).fold(0, u32::max));";
     let targets = [
-        ("first", suite("suite.bench(\"sum\", || 1 + 1); suite.bench(\"broken\", || panic!());")),
+        (
+            "first",
+            suite(&format!("suite.bench(\"sum\", || 1 + 1); suite.bench(\"broken\", || panic!()); {spin}")),
+        ),
         ("second", suite("suite.bench(\"sum\", || print!(\"noise\"));")),
         ("third", ported.to_owned()),
         ("foreign", "fn main() { std::process::exit(9) }".to_owned()),
@@ -63,12 +67,18 @@ fn harness_flags_reach_every_bench_target_and_the_documents_are_joined() {
     let rows = document["benchmarks"].as_array().unwrap().iter();
     let rows: Vec<String> =
         rows.map(|row| format!("{} {}", row["target"], row["name"]).replace('"', "")).collect();
-    assert_eq!(rows, ["first sum", "first broken", "second sum", "third double"]);
+    assert_eq!(rows, ["first sum", "first broken", "first spin", "second sum", "third double"]);
     let csv = fs::read_to_string(scratch.file("out.csv")).unwrap();
     assert_eq!((csv.matches("name,kind").count(), csv.matches("sum,benchmark,time,").count()), (1, 2));
     assert!(fs::read_to_string(scratch.file("out.bmf")).unwrap().contains("\"second/sum\""));
 
     assert_eq!(bench(&scratch, &format!("--bench first {quickly} -- sum")).status.code(), Some(0));
+    let output = bench(&scratch, &format!("--bench first {quickly} --profile spin --json - --html out.html"));
+    let document: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_matches_schema("bench", &document);
+    let hottest = &document["benchmarks"][0]["profile"]["hot_spots"]["lines"][0];
+    assert_eq!(hottest["file"], "benches/first.rs", "{}", String::from_utf8_lossy(&output.stderr));
+    assert!(fs::read_to_string(scratch.file("out.html")).unwrap().contains("benches/first.rs"));
     assert_eq!(bench(&scratch, &format!("--bench third {quickly} --noplot")).status.code(), Some(0));
     assert_eq!(bench(&scratch, &format!("{quickly} --nonsense")).status.code(), Some(2));
     assert_eq!(bench(&scratch, &format!("{quickly} -e no-such-event")).status.code(), Some(2));
@@ -76,7 +86,7 @@ fn harness_flags_reach_every_bench_target_and_the_documents_are_joined() {
 
 #[test]
 fn a_bad_option_is_one_line_before_any_build() {
-    for line in ["--samples 0", "--json missing/out.json", "-p"] {
+    for line in ["--samples 0", "--json missing/out.json", "-p", "--explain"] {
         let output = bench(&Scratch::new(), line);
         let stderr = String::from_utf8_lossy(&output.stderr);
         assert_eq!((output.status.code(), stderr.lines().count()), (Some(2), 1), "{line}: {stderr}");

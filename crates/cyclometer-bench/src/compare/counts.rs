@@ -10,10 +10,10 @@ use cyclometer_compare::{Dice, Figure, TIME, Trial};
 use cyclometer_output::Json;
 
 use super::stored::jitter;
-use super::{Arena, Bout, SIDES, Stored};
+use super::{Arena, Bout, Contest, SIDES, Stored};
 use crate::instructions::preceded;
 use crate::metrics::{catalog, unmeasured};
-use crate::worker::{Errand, Printing, Reply, Request, Worker};
+use crate::worker::{Address, Errand, Printing, Program, Reply, Request, Worker};
 
 const ROUNDS_TO_SHOW: usize = 2;
 const ROUNDS_TO_DECIDE: usize = 3;
@@ -61,7 +61,8 @@ fn round(arena: &Arena<'_>, bouts: &mut [Bout], accounts: &mut [Account], open: 
     let started = Instant::now();
     let mut found = [Vec::new(), Vec::new()];
     for side in Dice::default().order(2) {
-        match count_side(arena, side, bouts, open) {
+        let addresses: Vec<&Address> = open.iter().map(|index| &bouts[*index].addresses[side]).collect();
+        match count_side(arena.contest, arena.programs[side], &deciding(arena), &addresses) {
             Ok(rows) => found[side] = rows,
             Err(reason) if open.len() == 1 => {
                 accounts[open[0]].failure =
@@ -92,17 +93,32 @@ fn deciding<'a>(arena: &Arena<'a>) -> Vec<&'a str> {
     arena.contest.criteria.deciding().into_iter().filter(|metric| *metric != TIME).collect()
 }
 
-/// One row for each of the `open` bouts.
-fn count_side(arena: &Arena<'_>, side: usize, bouts: &[Bout], open: &[usize]) -> Result<Vec<Stored>, Reason> {
-    let addresses = || open.iter().map(|index| &bouts[*index].addresses[side]);
-    let mut orders: Vec<Request> =
-        deciding(arena).into_iter().map(|name| Request::Metric(name.into())).collect();
-    orders.extend(addresses().cloned().map(Request::Select));
+impl Contest {
+    /// Each of `metrics`, for one benchmark in a fresh process.
+    pub fn count(
+        &self,
+        program: &Program,
+        address: &Address,
+        metrics: &[&str],
+    ) -> Result<Vec<Reading>, Reason> {
+        let rows = count_side(self, program, metrics, &[address])?;
+        Ok(metrics.iter().map(|metric| rows[0].reading(metric)).collect())
+    }
+}
+
+/// One row for each address.
+fn count_side(
+    contest: &Contest,
+    program: &Program,
+    metrics: &[&str],
+    addresses: &[&Address],
+) -> Result<Vec<Stored>, Reason> {
+    let mut orders: Vec<Request> = metrics.iter().map(|name| Request::Metric((*name).into())).collect();
+    orders.extend(addresses.iter().map(|address| Request::Select((*address).clone())));
     // A benchmark may use up the time limit both natively and under callgrind.
     let deadline =
-        Instant::now() + arena.contest.time_limit().max(Duration::from_secs(60)) * (1 + open.len() as u32);
-    let replies =
-        Worker::start(arena.programs[side], Errand::Count, Printing::Discarded)?.finish(&orders, deadline)?;
+        Instant::now() + contest.time_limit().max(Duration::from_secs(60)) * (1 + addresses.len() as u32);
+    let replies = Worker::start(program, Errand::Count, Printing::Discarded)?.finish(&orders, deadline)?;
     let mut rows = Vec::new();
     for reply in replies {
         if let Reply::Counted(session, text) = reply {
@@ -112,7 +128,7 @@ fn count_side(arena: &Arena<'_>, side: usize, bouts: &[Bout], open: &[usize]) ->
         }
     }
     let mut found = Vec::new();
-    for address in addresses() {
+    for address in addresses {
         let row = rows.iter().find(|(session, row)| *session == address.session && row.name == address.name);
         let absent = || Reason::new(Cause::Failed, format!("it left out {:?}", address.name));
         found.push(row.ok_or_else(absent)?.1.clone());

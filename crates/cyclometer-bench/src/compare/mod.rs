@@ -137,7 +137,8 @@ impl Contest {
         Ok(Comparison { sides, criteria: self.criteria.clone(), layout: Layout::Lines, header, entries })
     }
 
-    fn budget(&self) -> Duration {
+    /// For one benchmark.
+    pub fn budget(&self) -> Duration {
         self.budget.unwrap_or(USUAL_BUDGET)
     }
 
@@ -146,7 +147,8 @@ impl Contest {
         self.budget() >= USUAL_BUDGET
     }
 
-    fn time_limit(&self) -> Duration {
+    /// For one answer.
+    pub fn time_limit(&self) -> Duration {
         self.time_limit.unwrap_or(Duration::from_secs(60))
     }
 

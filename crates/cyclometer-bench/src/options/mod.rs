@@ -102,6 +102,18 @@ impl Options {
         Self::parse(args, &|name| std::env::var_os(name))
     }
 
+    /// The same, passing over unknown options, which may be criterion's. Their values count as filters.
+    pub fn from_known_args(args: &[OsString]) -> Result<Self, UsageError> {
+        let mut is_value = false;
+        let is_known = |arg: &&OsString| {
+            let option = arg.to_str().filter(|arg| !is_value && arg.starts_with('-'));
+            let found = option.map(Flag::find);
+            is_value = matches!(found, Some(Ok((flag, None))) if !flag.value.is_empty());
+            !matches!(found, Some(Err(_)))
+        };
+        Self::from_args(args.iter().filter(is_known).cloned().collect())
+    }
+
     fn parse(args: Vec<OsString>, variable: &dyn Fn(&str) -> Option<OsString>) -> Result<Self, UsageError> {
         let mut options = Self::default();
         let mut given = Vec::new();
@@ -260,6 +272,16 @@ mod tests {
         assert_eq!(selected("a c --exact"), [true, false, true]);
         assert_eq!(selected("--skip b"), [true, false, true]);
         assert_eq!(selected("--ignored"), [false; 3]);
+    }
+
+    #[test]
+    fn unknown_options_can_be_passed_over() {
+        let args = ["--noplot", "--skip", "-x", "--sample-size", "10", "--budget", "3s"].map(Into::into);
+        let options = Options::from_known_args(&args).unwrap();
+        assert_eq!(
+            (options.skips, options.contest.budget),
+            (vec!["-x".into()], Some(Duration::from_secs(3)))
+        );
     }
 
     #[test]

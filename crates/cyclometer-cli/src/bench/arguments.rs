@@ -6,6 +6,9 @@ use anyhow::Context;
 use cyclometer_output::Destination;
 
 use super::documents::Format;
+use super::profiles::{BUILT_IN, Profiles};
+use crate::explain::Extent;
+use crate::tables;
 
 const CARGO_SWITCHES: [&str; 7] =
     ["--workspace", "--all", "--all-features", "--no-default-features", "--locked", "--frozen", "--offline"];
@@ -66,6 +69,11 @@ impl CargoOptions {
 pub(super) struct Arguments {
     /// The revision to compare with.
     pub(super) against: Option<String>,
+    pub(super) extent: Extent,
+    pub(super) wants_hot_spots: bool,
+    /// The words after a bare `--profile` that are either a profile of cargo's or a filter.
+    undecided: Vec<String>,
+    pub(super) tables: tables::Source,
     pub(super) cargo: CargoOptions,
     /// The arguments of `--bench`.
     pub(super) targets: Vec<OsString>,
@@ -80,9 +88,20 @@ impl Arguments {
             let path = std::env::var_os(format.variable()).filter(|path| !path.is_empty());
             sorted.documents.extend(path.map(|path| (format, path.into())));
         }
-        let mut words = words.iter();
+        let mut words = words.iter().peekable();
         while let Some(word) = words.next() {
             let text = word.to_str().unwrap_or_default();
+            if text == "--profile" {
+                let is_name = |word: &&OsString| word.to_str().is_some_and(|word| !word.starts_with('-'));
+                match words.next_if(is_name).and_then(|word| word.to_str()) {
+                    Some(name) if BUILT_IN.contains(&name) => {
+                        sorted.cargo.add("--profile", Some(name.into()))
+                    }
+                    Some(word) => sorted.undecided.push(word.to_owned()),
+                    None => sorted.wants_hot_spots = true,
+                }
+                continue;
+            }
             let (flag, attached) = flag_and_value(text);
             let mut value = || {
                 attached
@@ -97,6 +116,12 @@ impl Arguments {
                 sorted.targets.push(value()?);
             } else if flag == "--against" {
                 sorted.against = Some(value()?.to_string_lossy().into_owned());
+            } else if flag == "--tables" {
+                sorted.tables.directory = Some(value()?.into());
+            } else if text == "--explain" {
+                sorted.extent = Extent::Everything;
+            } else if text == "--no-explain" {
+                sorted.extent = Extent::Nothing;
             } else if let Some(flag) = CARGO_SETTINGS.into_iter().find(|known| *known == flag) {
                 sorted.cargo.add(flag, Some(value()?));
             } else if let Some(flag) = CARGO_SWITCHES.into_iter().find(|known| *known == text) {
@@ -107,7 +132,27 @@ impl Arguments {
         }
         let on_stdout = sorted.documents.iter().filter(|(_, destination)| destination.is_stdout());
         anyhow::ensure!(on_stdout.count() < 2, "only one document can go to standard output");
+        anyhow::ensure!(
+            sorted.extent != Extent::Everything || sorted.against.is_some(),
+            "--explain needs --against REV; --profile shows where the time goes with no comparison"
+        );
         Ok(sorted)
+    }
+
+    /// `--profile WORD` is cargo's option if cargo has that profile, and otherwise ours and a filter.
+    pub(super) fn settle_profile(&mut self, profiles: &Profiles) {
+        for word in std::mem::take(&mut self.undecided) {
+            if profiles.has(&word) {
+                self.cargo.add("--profile", Some(word.into()));
+            } else {
+                self.wants_hot_spots = true;
+                self.harness.push(word.into());
+            }
+        }
+    }
+
+    pub(super) fn takes_stdout(&self) -> bool {
+        self.documents.iter().any(|(_, destination)| destination.is_stdout())
     }
 }
 

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::arguments::{Arguments, CargoOptions};
 use super::documents::Format;
+use super::profiles::Profiles;
 use super::say;
 use super::workspace::Workspace;
 
@@ -35,6 +36,16 @@ pub(super) struct Cargo {
 impl Cargo {
     pub(super) fn new(options: &CargoOptions) -> Self {
         Self { options: options.clone(), ..Self::default() }
+    }
+
+    /// Cargo keeps the builds of different debug settings side by side, so the user's own stay fresh.
+    pub(super) fn with_line_tables(mut self, workspace: &Workspace) -> Self {
+        let chosen = self.options.values("--profile").pop();
+        let name = chosen.map_or("bench".into(), |name| name.to_string_lossy());
+        for setting in Profiles::read(&self, &workspace.root).for_line_tables(&name) {
+            self.options.add("--config", Some(setting.into()));
+        }
+        self
     }
 
     pub(super) fn command(&self) -> Command {
@@ -63,11 +74,8 @@ pub(super) fn output_of(command: &mut Command, failure: &str) -> anyhow::Result<
 }
 
 /// At least one target that uses cyclometer's harness, in the order of their names.
-pub(super) fn build(arguments: &Arguments) -> anyhow::Result<Vec<Target>> {
-    let cargo = Cargo::new(&arguments.cargo);
-    let selection = Workspace::read(&cargo)?.selection(&arguments.targets);
-    let messages =
-        output_of(cargo.bench(&selection).arg("--no-run"), "cargo could not build the benchmarks")?;
+pub(super) fn build(cargo: &Cargo, selection: &[OsString]) -> anyhow::Result<Vec<Target>> {
+    let messages = output_of(cargo.bench(selection).arg("--no-run"), "cargo could not build the benchmarks")?;
     let mut targets = Vec::new();
     for target in bench_targets(&messages) {
         if target.uses_our_harness()? {
@@ -105,22 +113,23 @@ fn bench_target(line: &str) -> Option<Target> {
 
 /// Runs a target, and gives its exit code as cargo passes it on.
 pub(super) fn run(
+    cargo: &Cargo,
     arguments: &Arguments,
     target: &Target,
     documents: &[OsString],
 ) -> anyhow::Result<Option<i32>> {
-    let mut command = Cargo::default().command();
+    let mut command = cargo.command();
     // The same packages as in the build, since any other choice could unify features differently.
     command
         .arg("bench")
-        .args(arguments.cargo.words())
+        .args(cargo.options.words())
         .args(["--bench", &target.name, "--"])
         .args(documents)
         .args(&arguments.harness);
     for format in Format::ALL {
         command.env_remove(format.variable());
     }
-    if arguments.documents.iter().any(|(_, destination)| destination.is_stdout()) {
+    if arguments.takes_stdout() {
         command.stdout(std::io::stderr());
     }
     Ok(command.status().context("cannot run cargo")?.code())

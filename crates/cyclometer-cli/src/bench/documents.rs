@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use cyclometer_output::{Destination, markdown_text};
+use cyclometer_output::markdown_text;
 use serde_json::{Map, Value};
 
 use super::cargo::Target;
@@ -16,13 +16,19 @@ pub(super) enum Format {
     Csv,
     Markdown,
     Bencher,
+    Html,
 }
 
 impl Format {
-    pub(super) const ALL: [Self; 4] = [Self::Json, Self::Csv, Self::Markdown, Self::Bencher];
+    pub(super) const ALL: [Self; 5] = [Self::Json, Self::Csv, Self::Markdown, Self::Bencher, Self::Html];
 
     pub(super) fn flag(self) -> &'static str {
-        ["--json", "--csv", "--markdown", "--bencher"][self as usize]
+        ["--json", "--csv", "--markdown", "--bencher", "--html"][self as usize]
+    }
+
+    /// What the executables must write for it. A page holds the JSON, and Markdown for want of scripts.
+    pub(super) fn sources(&self) -> &[Self] {
+        if *self == Self::Html { &[Self::Json, Self::Markdown] } else { std::slice::from_ref(self) }
     }
 
     pub(super) fn variable(self) -> String {
@@ -43,9 +49,9 @@ impl Parts {
     }
 
     /// The options that make executables write their parts. Each names its file after itself.
-    pub(super) fn options(&self, documents: &[(Format, Destination)]) -> anyhow::Result<Vec<OsString>> {
+    pub(super) fn options(&self, formats: &[Format]) -> anyhow::Result<Vec<OsString>> {
         let mut options = Vec::new();
-        for (format, _) in documents {
+        for format in formats {
             let directory = self.0.join(format.variable());
             fs::create_dir(&directory).with_context(|| format!("cannot create {directory:?}"))?;
             options.extend([format.flag().into(), directory.into()]);
@@ -73,7 +79,7 @@ impl Parts {
         let section = |(target, text): &(&str, String)| format!("## {}\n\n{text}\n", markdown_text(target));
         Ok(Some(match format {
             Format::Csv => parts.iter().enumerate().map(rows).collect(),
-            Format::Markdown => parts.iter().map(section).collect(),
+            Format::Markdown | Format::Html => parts.iter().map(section).collect(),
             Format::Json => join_objects(&parts, add_results)?,
             Format::Bencher => join_objects(&parts, add_series)?,
         }))

@@ -6,21 +6,35 @@ mod against;
 mod arguments;
 mod cargo;
 mod documents;
+mod hot_spots;
+mod launch;
+mod profiles;
 mod workspace;
 
 use std::ffi::OsString;
 use std::io::Write;
 
 use cyclometer_bench::engine::Options;
-use cyclometer_output::printable;
+use cyclometer_output::{Json, Page, printable};
 
 use self::arguments::Arguments;
-use self::documents::Parts;
+use self::cargo::{Cargo, Target};
+use self::documents::{Format, Parts};
+use self::profiles::Profiles;
+use self::workspace::Workspace;
 use crate::exit::Exit;
+use crate::explain::Supplement;
 
-const AGAINST: &str = "\
+const OWN_OPTIONS: &str = "\
+Beside the harness's options:
+      --profile                        Show each benchmark's costliest lines
+      --html <FILE>                    Write one self-contained page
+      --tables <DIR>                   Take vendors' event tables from DIR
+
 Comparing with a git revision:
       --against <REV>                  Build REV apart from the working tree, and compare the two
+      --explain                        Find the lines behind every change, not only behind what got slower
+      --no-explain                     Give only the verdicts
       --metric <NAME>                  What drives the verdict [default: time]
       --margin <PERCENT>               A smaller change counts as none [default: 1%]
       --fail-above <[METRIC=]PERCENT>  Exit with 1 above this rise, and with 3 if that cannot be decided
@@ -29,18 +43,19 @@ Comparing with a git revision:
 
 Examples:
   cyclometer bench -p parser numbers
+  cyclometer bench --profile numbers --html numbers.html
   cyclometer bench --against HEAD
   cyclometer bench --against origin/main --workspace --fail-above 2% --markdown comment.md";
 
 /// Build and run a crate's benchmarks, or compare them with a git revision
 ///
 /// These options go to cargo: -p, --workspace, --exclude, --bench NAME, -F/--features, --all-features,
-/// --no-default-features, --manifest-path, --profile, --target, --target-dir, --config, -j, --locked,
-/// --frozen and --offline. Filters and all other options go to the harness, and
+/// --no-default-features, --manifest-path, --profile=NAME, --target, --target-dir, --config, -j,
+/// --locked, --frozen and --offline. Filters and all other options go to the harness, and
 /// `cyclometer bench --harness-help` lists those. --json, --csv, --markdown and --bencher each give one
 /// document for all bench targets.
 #[derive(clap::Args)]
-#[command(after_help = AGAINST)]
+#[command(after_help = OWN_OPTIONS)]
 pub(crate) struct Args {
     /// Filters, cargo's options and the harness's, in any order
     #[arg(value_name = "FILTER|OPTION", trailing_var_arg = true, allow_hyphen_values = true)]
@@ -49,9 +64,9 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
     if let [flag, executable, ..] = &args.words[..]
-        && flag == against::RUNNER_FLAG
+        && flag == launch::RUNNER_FLAG
     {
-        return against::describe_launch(executable.as_ref()).map(|()| Exit::SUCCESS);
+        return launch::describe(executable.as_ref()).map(|()| Exit::SUCCESS);
     }
     if args.words.iter().any(|word| word == "--harness-help") {
         cyclometer_output::Destination::from("-").write(&Options::help())?;
@@ -63,48 +78,81 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
         cyclometer_output::Destination::from("-").write(&command.render_long_help().to_string())?;
         return Ok(Exit::SUCCESS);
     }
-    let arguments = Arguments::sort(&args.words)?;
-    if let Some(revision) = &arguments.against {
-        return against::compare(&arguments, revision);
-    }
-    check_harness_options(&arguments.harness)?;
+    let mut arguments = Arguments::sort(&args.words)?;
+    // Mistakes are found before a build that may take minutes.
+    Options::from_known_args(&arguments.harness).map_err(|error| anyhow::anyhow!("{error}"))?;
     for (_, destination) in &arguments.documents {
         destination.check()?;
     }
+    let variables = arguments.tables.for_children()?;
+    let unsettled = Cargo::new(&arguments.cargo);
+    let workspace = Workspace::read(&unsettled)?;
+    arguments.settle_profile(&Profiles::read(&unsettled, &workspace.root));
+    let cargo = Cargo { variables, ..Cargo::new(&arguments.cargo) };
+    match &arguments.against {
+        Some(revision) => against::compare(&arguments, revision, cargo, &workspace),
+        None => measure(&arguments, &cargo.with_line_tables(&workspace), &workspace),
+    }
+}
 
-    let targets = cargo::build(&arguments)?;
+fn measure(arguments: &Arguments, cargo: &Cargo, workspace: &Workspace) -> anyhow::Result<Exit> {
+    let targets = cargo::build(cargo, &workspace.selection(&arguments.targets))?;
+    let is_needed = |format: &Format| {
+        arguments.documents.iter().any(|(wanted, _)| wanted.sources().contains(format))
+            || (*format == Format::Json && arguments.wants_hot_spots)
+    };
+    let formats: Vec<Format> = Format::ALL.into_iter().filter(is_needed).collect();
     let parts = Parts::beside(&targets[0].executable)?;
+    let exit = run_targets(arguments, cargo, &targets, &parts.options(&formats)?)?;
+
+    let read =
+        |text: String| Json::parse(&text).map_err(|why| anyhow::anyhow!("a document is damaged: {why}"));
+    let json = formats.contains(&Format::Json).then(|| parts.join(Format::Json, &targets));
+    let mut json = json.transpose()?.flatten().map(read).transpose()?;
+    let (mut supplement, mut profiled) = (Supplement::default(), Ok(()));
+    if let Some(json) = json.as_mut().filter(|_| arguments.wants_hot_spots) {
+        profiled = hot_spots::add_to(json, arguments, cargo, workspace).and_then(|found| {
+            supplement = found;
+            Ok(crate::compare::show(&supplement.text(), arguments.takes_stdout())?)
+        });
+    }
+    let markdown =
+        || anyhow::Ok(parts.join(Format::Markdown, &targets)?.map(|text| text + &supplement.markdown()));
+    let names: Vec<&str> = targets.iter().map(|target| target.name.as_str()).collect();
+    for (format, destination) in &arguments.documents {
+        let text = match format {
+            Format::Json => json.as_ref().map(|json| format!("{json}\n")),
+            Format::Markdown => markdown()?,
+            Format::Html => json.clone().zip(markdown()?).map(|(json, text)| {
+                let title = names.join(", ");
+                Page::new(&title, json, &text).surveyed().profiles(supplement.graphs()).to_string()
+            }),
+            Format::Csv | Format::Bencher => parts.join(*format, &targets)?,
+        };
+        text.map_or(Ok(()), |text| destination.write(&text))?;
+    }
+    profiled.map(|()| exit)
+}
+
+fn run_targets(
+    arguments: &Arguments,
+    cargo: &Cargo,
+    targets: &[Target],
+    documents: &[OsString],
+) -> anyhow::Result<Exit> {
     let mut exit = Exit::SUCCESS;
-    let documents = parts.options(&arguments.documents)?;
     // Cargo runs every target of one name together.
     for alike in targets.chunk_by(|a, b| a.name == b.name) {
-        match cargo::run(&arguments, &alike[0], &documents)? {
+        match cargo::run(cargo, arguments, &alike[0], documents)? {
             Some(0) => {}
-            Some(2) => {
-                exit = Exit::BAD_INPUT;
-                break;
-            }
+            Some(2) => return Ok(Exit::BAD_INPUT),
             // The gate against a saved baseline could not be decided, which a failure outweighs.
             Some(3) if exit == Exit::CHECK_FAILED => {}
             Some(3) => exit = Exit::UNDECIDED,
             _ => exit = Exit::CHECK_FAILED,
         }
     }
-    for (format, destination) in &arguments.documents {
-        if let Some(text) = parts.join(*format, &targets)? {
-            destination.write(&text)?;
-        }
-    }
     Ok(exit)
-}
-
-/// Mistakes are found before a build that may take minutes. An unknown option may be one of criterion's,
-/// so it is left to the executables.
-fn check_harness_options(words: &[OsString]) -> anyhow::Result<()> {
-    if let Err(error) = Options::from_args(words.to_vec()) {
-        anyhow::ensure!(error.to_string().starts_with("unknown option"), "{error}");
-    }
-    Ok(())
 }
 
 /// A line among cargo's own.

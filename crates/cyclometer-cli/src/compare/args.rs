@@ -12,6 +12,7 @@ Examples:
   cyclometer compare --prepare 'make clean' -P jobs 1 4 'make -j{jobs}'
   cyclometer compare --shell 'sort words | uniq' 'sort -u words'
   cyclometer compare --metric peak-memory --fail-above 5% './old data' './new data'
+  cyclometer compare --explain './old data' './new data' --html change.html
   cyclometer compare --bench old/parse-1f2e new/parse-1f2e numbers --markdown comment.md
 
 The budget is 10s for a command and 2s for a benchmark, and the time limit 10m and 60s.
@@ -45,6 +46,10 @@ pub(crate) struct Args {
     /// Compare two bench executables; any other options for them follow a --
     #[arg(long, conflicts_with_all = FOR_COMMANDS)]
     pub(super) bench: bool,
+
+    /// Profile whatever changed, in further runs, and name the lines behind it
+    #[arg(long)]
+    pub(super) explain: bool,
 
     /// Count these events, in perf's syntax, in place of the default ones
     #[arg(short, long = "event", value_name = "EVENTS")]
@@ -97,6 +102,9 @@ pub(crate) struct Args {
     /// hyperfine's way to ask for what is the default here.
     #[arg(short = 'N', hide = true, conflicts_with = "shell")]
     no_shell: bool,
+
+    #[command(flatten)]
+    pub(super) tables: crate::tables::Source,
 
     #[command(flatten)]
     pub(super) judging: Judging,

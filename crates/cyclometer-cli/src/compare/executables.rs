@@ -1,15 +1,16 @@
 //! `compare --bench`: two bench executables.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 
 use anyhow::{Context, anyhow};
 use cyclometer_bench::engine::{Contest, Match, Options, Program};
 
 use super::Args;
 use crate::exit::Exit;
+use crate::explain::{Extent, Profiler};
 
-const CONTEST_SETTINGS: [&str; 5] = ["--metric", "--margin", "--fail-above", "--budget", "--time-limit"];
-const CONTEST_SWITCHES: [&str; 2] = ["-q", "--quiet"];
+/// The executables would take these for their own, or reject them.
+const OWN_OPTIONS: [&str; 5] = ["--json", "--markdown", "--html", "--explain", "--tables"];
 
 /// Each asks for something other than a paired comparison.
 const OTHER_JOBS: [&str; 9] = [
@@ -37,13 +38,19 @@ pub(super) struct HarnessOptions {
     exact: bool,
 
     /// The metrics to show: names, globs, `default` or `all`
-    #[arg(long, value_name = "LIST")]
+    #[arg(short = 'M', long, value_name = "LIST")]
     metrics: Vec<String>,
+
+    /// Also compare the first level of top-down analysis
+    #[arg(long)]
+    topdown: bool,
 
     /// How to count instructions: auto, pmu, valgrind, step or off
     #[arg(long, value_name = "SOURCE")]
     instructions: Option<String>,
 
+    #[arg(long, hide = true)]
+    td_level: Option<String>,
     #[arg(long, hide = true)]
     filter: Vec<String>,
     #[arg(long, hide = true)]
@@ -64,6 +71,7 @@ impl HarnessOptions {
             ("--skip", &self.skip[..]),
             ("--metrics", &self.metrics),
             ("--instructions", self.instructions.as_slice()),
+            ("--td-level", self.td_level.as_slice()),
             ("--filter", &self.filter),
             ("--syscalls", &self.syscalls),
             ("--count-iterations", self.count_iterations.as_slice()),
@@ -73,7 +81,8 @@ impl HarnessOptions {
         let settings = settings
             .into_iter()
             .flat_map(|(flag, values)| values.iter().flat_map(move |value| [flag, value]));
-        let switches = [("--exact", self.exact), ("--multiplex", self.multiplex)];
+        let switches =
+            [("--exact", self.exact), ("--topdown", self.topdown), ("--multiplex", self.multiplex)];
         settings.chain(switches.into_iter().filter_map(|(flag, is_on)| is_on.then_some(flag))).collect()
     }
 }
@@ -82,49 +91,48 @@ pub(super) fn compare(args: &Args) -> anyhow::Result<Exit> {
     let [baseline, candidate, words @ ..] = &args.words[..] else {
         anyhow::bail!("--bench needs two executables: the baseline, then the candidate");
     };
-    let is_output = |word: &&String| word.starts_with("--json") || word.starts_with("--markdown");
-    if let Some(word) = words.iter().find(is_output) {
+    if let Some(word) = words.iter().map(flag_of).find(|flag| OWN_OPTIONS.contains(flag)) {
         anyhow::bail!("put {word} before the --");
     }
     let events = args.events.iter().flat_map(|events| ["--event", events]);
     let options: Vec<OsString> =
         words.iter().map(String::as_str).chain(events).chain(args.harness.words()).map(Into::into).collect();
     let contest = args.judging.over(contest_among(&options)?);
+    let variables: Vec<_> =
+        args.tables.for_children()?.into_iter().map(|(name, value)| (name.into(), value)).collect();
     let program = |name: &String| {
-        let unreadable = || format!("cannot read {name:?}");
         // A bare name is a file here, not a program to look for.
-        let path = std::path::absolute(name).with_context(unreadable)?;
-        let program = Program { path, directory: None, variables: Vec::new(), args: options.clone() };
-        anyhow::ensure!(
-            program.is_bench_executable().with_context(unreadable)?,
-            "{name:?} is not a bench executable built with cyclometer-bench or cyclometer-criterion"
-        );
-        Ok(Some(program))
+        let path = std::path::absolute(name).with_context(|| format!("cannot read {name:?}"))?;
+        anyhow::Ok(Some(Program {
+            path,
+            directory: None,
+            variables: variables.clone(),
+            args: options.clone(),
+        }))
     };
-    let only = Match { prefix: String::new(), sides: [program(baseline)?, program(candidate)?] };
+    let matches = [Match { prefix: String::new(), sides: [program(baseline)?, program(candidate)?] }];
     let comparison =
-        contest.run(&[only], [baseline.clone(), candidate.clone()]).map_err(|error| anyhow!("{error}"))?;
-    args.outputs.publish(&comparison, |json| json)
+        contest.run(&matches, [baseline.clone(), candidate.clone()]).map_err(|error| anyhow!("{error}"))?;
+    let extent = if args.explain { Extent::Everything } else { Extent::Nothing };
+    let explain = || Profiler::new(&contest).explain(&comparison, &matches, &[None, None], extent);
+    args.outputs.publish(&comparison, explain, |json| json)
 }
 
-/// What the harness's options and environment variables say about comparing. The other words are kept
-/// from its parser, since they may be criterion's.
+/// [`contest_settings`], of words that ask for nothing but a comparison.
 pub(crate) fn contest_among(words: &[OsString]) -> anyhow::Result<Contest> {
-    let (mut own, mut words) = (Vec::new(), words.iter());
-    while let Some(word) = words.next() {
-        let text = word.to_str().unwrap_or_default();
-        let flag = text.split('=').next().unwrap_or(text);
-        anyhow::ensure!(
-            !OTHER_JOBS.contains(&flag),
-            "{flag} is for a run of one suite, not for comparing two builds"
-        );
-        if CONTEST_SETTINGS.contains(&text) {
-            own.extend([word].into_iter().chain(words.next()).cloned());
-        } else if CONTEST_SWITCHES.contains(&text) || CONTEST_SETTINGS.contains(&flag) {
-            own.push(word.clone());
-        }
+    if let Some(flag) = words.iter().map(flag_of).find(|flag| OTHER_JOBS.contains(flag)) {
+        anyhow::bail!("{flag} is for a run of one suite, not for comparing two builds");
     }
+    contest_settings(words)
+}
+
+/// What the harness's options and environment variables say about comparing.
+pub(crate) fn contest_settings(words: &[OsString]) -> anyhow::Result<Contest> {
     let checked =
-        Options::from_args(own).and_then(|options| options.contest.check().map(|()| options.contest));
+        Options::from_known_args(words).and_then(|options| options.contest.check().map(|()| options.contest));
     checked.map_err(|error| anyhow!("{error}"))
+}
+
+fn flag_of(word: &impl AsRef<OsStr>) -> &str {
+    word.as_ref().to_str().and_then(|text| text.split('=').next()).unwrap_or_default()
 }

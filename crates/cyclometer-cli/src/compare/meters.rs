@@ -6,6 +6,7 @@
 use std::time::Duration;
 
 use anyhow::Context;
+use cyclometer::table::Tables;
 use cyclometer::{
     Amount, Cause, Counters, Error, Plan, Reading, Readings, Reason, Request, Scope, Target, Unit, Value,
 };
@@ -45,13 +46,14 @@ pub(super) struct Meters {
     pub(super) lacking: Vec<(Reason, Vec<String>)>,
 }
 
-fn plan<'a>(events: impl IntoIterator<Item = &'a str>) -> Result<Plan, Error> {
-    Request::new(events)?.target(Target::Command).plan()
+fn plan<'a>(events: impl IntoIterator<Item = &'a str>, tables: &Tables) -> Result<Plan, Error> {
+    Request::new(events)?.tables(tables.clone()).target(Target::Command).plan()
 }
 
 impl Meters {
     pub(super) fn new(args: &Args, criteria: &Criteria, executor: &Executor) -> anyhow::Result<Self> {
-        let timing = plan([WALL_TIME, PEAK_MEMORY].iter().chain(sys::CPU_TIME_EVENTS).copied())?;
+        let tables = args.tables.tables();
+        let timing = plan([WALL_TIME, PEAK_MEMORY].iter().chain(sys::CPU_TIME_EVENTS).copied(), &tables)?;
         let is_asked_for = |name: &str| !args.events.is_empty() || criteria.deciding().contains(&name);
         let mut events: Vec<&str> = args.events.iter().map(String::as_str).collect();
         // --runs promises a number of runs, which counting would add to.
@@ -60,12 +62,12 @@ impl Meters {
         }
         events.retain(|event| !TIMED_METRICS.contains(event));
 
-        let (mut counting, mut counted) = try_out(&events, executor)?;
+        let (mut counting, mut counted) = try_out(&events, &tables, executor)?;
         let is_missing =
             |name: &&str| !TIMED_METRICS.contains(name) && counted.iter().all(|metric| metric.name != *name);
         let missing: Vec<&str> = criteria.deciding().into_iter().filter(is_missing).collect();
         if !missing.is_empty() {
-            (counting, counted) = try_out(&[events, missing].concat(), executor)?;
+            (counting, counted) = try_out(&[events, missing].concat(), &tables, executor)?;
         }
 
         let timed = TIMED_METRICS.map(|name| Metric { name: name.to_owned(), pass: Ok(Pass::Timed) });
@@ -121,8 +123,8 @@ impl Meters {
 }
 
 /// Counts a short command of our own, so that the user's is never run for events that cannot be counted.
-fn try_out(events: &[&str], executor: &Executor) -> anyhow::Result<(Plan, Vec<Metric>)> {
-    let plan = plan(events.iter().copied())?;
+fn try_out(events: &[&str], tables: &Tables, executor: &Executor) -> anyhow::Result<(Plan, Vec<Metric>)> {
+    let plan = plan(events.iter().copied(), tables)?;
     let own = std::env::current_exe().context("cannot find cyclometer's own executable")?;
     let line = Line { text: String::new(), words: vec![own.into(), "--version".into()] };
     let (mut passes, mut pass_of) = (Vec::new(), Vec::new());

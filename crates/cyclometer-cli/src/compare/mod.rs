@@ -13,6 +13,7 @@ mod objections;
 mod outputs;
 mod parameters;
 mod process;
+mod profiling;
 mod progress;
 mod results;
 mod rounds;
@@ -25,8 +26,9 @@ mod words;
 use std::time::Instant;
 
 pub(crate) use args::Args;
-pub(crate) use executables::contest_among;
-pub(crate) use outputs::Outputs;
+pub(crate) use executables::{contest_among, contest_settings};
+pub(crate) use outputs::{Outputs, show};
+pub(crate) use progress::Progress;
 
 use crate::exit::Exit;
 use crate::sys::{Interruption, Orphans};
@@ -35,6 +37,9 @@ use process::{Executor, GRACE};
 use results::Results;
 use rounds::Rounds;
 use runner::{Halt, Runner};
+
+/// Of the budget for measuring, and on top of it.
+const SHARE_FOR_EXPLAINING: f64 = 0.4;
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
     args.outputs.check()?;
@@ -49,30 +54,40 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
         subjects.len() > 1 || criteria.limits.is_empty(),
         "--fail-above needs a second command to compare with the first"
     );
+    anyhow::ensure!(
+        subjects.len() > 1 || !args.explain,
+        "--explain needs a second command to compare with the first; `cyclometer record` profiles one"
+    );
     Interruption::catch();
     let executor = Executor::new()?;
     let meters = Meters::new(args, &criteria, &executor)?;
 
     let orphans = Orphans::adopt();
     let mut rounds = Rounds::new(args, &criteria, &meters, Runner::new(args, &subjects, &meters, executor));
-    let halt = rounds.run().err();
+    let (subjects, meters, criteria) = (&subjects[..], &meters, &criteria);
+    let progress = Progress::new(args.judging.quiet);
+    let mut explanations = args.explain.then(|| subjects[1..].iter().map(|_| None).collect());
+    let mut outcome = rounds.measure(&progress);
+    if args.explain && outcome.is_ok() {
+        let comparison =
+            Results { subjects, meters, criteria, rounds: &rounds, was_interrupted: false }.comparison();
+        let budget = rounds.budget.mul_f64(SHARE_FOR_EXPLAINING);
+        let found = profiling::explain(&mut rounds.runner, &comparison, budget, &progress);
+        outcome = found.map(|found| explanations = Some(found));
+    }
+    let halt = outcome.and(rounds.runner.finish()).err();
+    drop(progress);
     // What a finished comparison leaves running, such as a build server, is meant to run on.
     if halt.is_some() {
         orphans.end(Instant::now() + GRACE);
     }
 
-    let was_interrupted = halt.is_some();
-    let results = Results {
-        subjects: &subjects,
-        meters: &meters,
-        criteria: &criteria,
-        rounds: &rounds,
-        was_interrupted,
-    };
+    let results = Results { subjects, meters, criteria, rounds: &rounds, was_interrupted: halt.is_some() };
+    let publish = || results.publish(&args.outputs, explanations);
     match halt {
-        None => results.publish(&args.outputs),
-        Some(Halt::Interrupted(interruption)) => results.publish(&args.outputs).map(|_| interruption.exit()),
+        None => publish(),
+        Some(Halt::Interrupted(interruption)) => publish().map(|_| interruption.exit()),
         Some(Halt::Error(error @ cyclometer::Error::Launch { .. })) => Err(error.into()),
-        Some(Halt::Error(error)) => results.publish(&args.outputs).and(Err(error.into())),
+        Some(Halt::Error(error)) => publish().and(Err(error.into())),
     }
 }

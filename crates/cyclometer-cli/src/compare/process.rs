@@ -2,12 +2,15 @@
 
 use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom};
-use std::process::{ExitStatus, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use cyclometer::{Counters, CpuId, Error, Readings, Running};
+use cyclometer::sampling::{self, End, Failure, Obtained, Request, Subject};
+use cyclometer::{Cause, Counters, CpuId, Error, Readings, Reason, Running};
+use cyclometer_profile::live::Recorder;
 
+use super::profiling::Sum;
 use super::subject::Line;
 use crate::sys::{self, Interruption, MainThread, Orphans, SchedulerWatch};
 
@@ -31,6 +34,13 @@ pub(super) struct Exited {
     pub(super) status: ExitStatus,
     pub(super) readings: Readings,
     pub(super) main_thread: Option<MainThread>,
+}
+
+pub(super) struct Sampled {
+    /// Absent if it ran out of time.
+    pub(super) status: Option<ExitStatus>,
+    pub(super) sum: Sum,
+    pub(super) obtained: Obtained,
 }
 
 /// Runs commands with no input, and keeps only the end of the last one's standard error.
@@ -99,10 +109,8 @@ impl Executor {
 
     /// One more run, for [`sys::own_peak`].
     pub(super) fn own_peak(&self, line: &Line, limit: Duration) -> Result<Option<(u64, bool)>, Interruption> {
-        let mut command = sys::command(&line.words);
-        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
         let (orphans, began, mut interruption) = (Orphans::adopt(), Instant::now(), None);
-        let peak = sys::own_peak(command, || {
+        let peak = sys::own_peak(silent(line), || {
             interruption = interruption.or_else(Interruption::take);
             interruption.is_some() || began.elapsed() >= limit
         });
@@ -110,6 +118,22 @@ impl Executor {
             orphans.end(Instant::now() + GRACE);
         }
         interruption.or_else(Interruption::take).map_or(Ok(peak), Err)
+    }
+
+    /// One more run, whose samples are added to `sum`.
+    pub(super) fn sample(
+        &self,
+        line: &Line,
+        request: &Request,
+        sum: Sum,
+        limit: Duration,
+    ) -> Result<Result<Sampled, Reason>, Interruption> {
+        let mut interruption = None;
+        let sampled = sample(line, request, sum, limit, &mut interruption).map_err(|failure| match failure {
+            Failure::Unavailable(reason) => reason,
+            Failure::Error(error) => Reason::new(Cause::Failed, error.to_string()),
+        });
+        interruption.or_else(Interruption::take).map_or(Ok(sampled), Err)
     }
 
     fn stderr_bytes(&self) -> u64 {
@@ -125,6 +149,52 @@ impl Executor {
         let lines: Vec<String> = text.trim_end().lines().map(String::from).collect();
         lines[lines.len().saturating_sub(SHOWN_STDERR_LINES)..].to_vec()
     }
+}
+
+fn silent(line: &Line) -> Command {
+    let mut command = sys::command(&line.words);
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    command
+}
+
+fn sample(
+    line: &Line,
+    request: &Request,
+    mut sum: Sum,
+    limit: Duration,
+    interruption: &mut Option<Interruption>,
+) -> Result<Sampled, Failure> {
+    let (orphans, began) = (Orphans::adopt(), Instant::now());
+    let sampler = sampling::start(request, Subject::Command(Box::new(silent(line))))?;
+    let (obtained, process) = (sampler.obtained().clone(), sampler.command());
+    sum.begin_run(&obtained);
+    let mut recorder = Recorder::new(sampler, sum)
+        .map_err(|error| Reason::new(Cause::Failed, format!("cannot start a thread: {error}")))?;
+    // Set once the command has been asked to end.
+    let mut deadline = None;
+    let end = loop {
+        let end = recorder.pump(LONGEST_WAIT)?;
+        process.into_iter().for_each(|process| orphans.reap_beside(process));
+        *interruption = interruption.or_else(Interruption::take);
+        if interruption.is_some() || began.elapsed() >= limit {
+            orphans.note_descendants();
+            match (deadline, process.filter(|_| end.is_none()), *interruption) {
+                (None, Some(process), Some(interruption)) => interruption.pass_on(process),
+                (None, Some(process), None) => drop(sys::ask_to_end(process)),
+                _ => {}
+            }
+            if Instant::now() >= *deadline.get_or_insert(Instant::now() + GRACE) {
+                recorder.sampler().kill();
+            }
+        }
+        if let Some(end) = end {
+            break end;
+        }
+    };
+    let (sum, drained) = recorder.finish();
+    deadline.into_iter().for_each(|deadline| orphans.end(deadline));
+    let status = if let (End::Command(status), None) = (end, deadline) { Some(status) } else { None };
+    Ok(drained.map(|()| Sampled { status, sum, obtained })?)
 }
 
 /// Ends a command, first by asking and then by force. Gives the interruption, which may come meanwhile.

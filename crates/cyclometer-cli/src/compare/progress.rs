@@ -6,10 +6,10 @@ const STEPS: u64 = 1000;
 const PAINTS_A_SECOND: u8 = 4;
 
 /// Dropping it clears the line.
-pub(super) struct Progress(ProgressBar);
+pub(crate) struct Progress(ProgressBar);
 
 impl Progress {
-    pub(super) fn new(is_quiet: bool) -> Self {
+    pub(crate) fn new(is_quiet: bool) -> Self {
         let target = if is_quiet {
             ProgressDrawTarget::hidden()
         } else {
@@ -22,7 +22,7 @@ impl Progress {
     }
 
     /// `share` is of the most that the measuring may take.
-    pub(super) fn show(&self, stage: &str, share: f64) {
+    pub(crate) fn show(&self, stage: &str, share: f64) {
         self.0.update(|state| state.set_pos(((share * STEPS as f64) as u64).min(STEPS)));
         self.0.set_message(stage.to_owned());
     }

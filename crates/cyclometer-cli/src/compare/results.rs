@@ -8,13 +8,14 @@ use cyclometer_output::{
     Align, Json, Notes, Table, document, markdown_text, printable, reason_fields, value_json,
 };
 
-use super::Outputs;
 use super::meters::{Meters, PEAK_MEMORY, Pass, WALL_TIME};
 use super::objections::{doubt_bounded_peak, doubt_left_out_waits};
+use super::outputs::{Outputs, Report};
 use super::rounds::Rounds;
 use super::runner::History;
 use super::subject::Subject;
 use crate::exit::Exit;
+use crate::explain::Explanations;
 
 /// From this share of the wall time on, waits for a CPU make `TIME` an estimate, shown beside the plain one.
 const NOTABLE_WAITS: f64 = 0.01;
@@ -28,25 +29,34 @@ pub(super) struct Results<'a> {
 }
 
 impl Results<'_> {
-    pub(super) fn publish(&self, outputs: &Outputs) -> anyhow::Result<Exit> {
-        self.show_failures();
-        let comparison = Comparison {
+    pub(super) fn comparison(&self) -> Comparison {
+        Comparison {
             sides: [self.subjects[0].name.clone(), String::new()],
             criteria: self.criteria.clone(),
             layout: Layout::Blocks,
             header: self.header(),
             entries: (1..self.subjects.len()).map(|command| self.entry(command)).collect(),
-        };
+        }
+    }
+
+    pub(super) fn publish(
+        &self,
+        outputs: &Outputs,
+        explanations: Option<Explanations>,
+    ) -> anyhow::Result<Exit> {
+        self.show_failures();
+        let comparison = self.comparison();
         let commands =
             Json::List((0..self.subjects.len()).map(|command| self.command_json(command)).collect());
         let extend = |json: Json| json.with("interrupted", self.was_interrupted).with("commands", commands);
         let was_cleaned_up = self.rounds.runner.late_failures.is_empty();
         if self.subjects.len() > 1 {
-            let exit = outputs.publish(&comparison, extend)?;
+            let exit = outputs.publish(&comparison, || explanations, extend)?;
             return Ok(if was_cleaned_up { exit } else { Exit::CHECK_FAILED });
         }
         let (text, markdown) = self.lone_sheets(&comparison.header);
-        outputs.write(&text, &markdown, &extend(comparison.json(document(&Host::current()))))?;
+        let json = extend(comparison.json(document(&Host::current())));
+        outputs.write(Report { title: self.subjects[0].name.clone(), text, markdown, json }, |_| None)?;
         Ok(if was_cleaned_up && self.history(0).failure.is_none() {
             Exit::SUCCESS
         } else {

@@ -41,7 +41,7 @@ pub(super) struct Rounds<'a> {
     pub(super) traced: Vec<(usize, usize)>,
     /// The metrics that decide when to stop.
     deciding: Vec<usize>,
-    budget: Duration,
+    pub(super) budget: Duration,
     dice: Dice,
 }
 
@@ -68,14 +68,8 @@ impl<'a> Rounds<'a> {
         }
     }
 
-    /// Runs the cleanup however the measuring ends.
-    pub(super) fn run(&mut self) -> Result<(), Halt> {
-        let progress = Progress::new(self.args.judging.quiet);
-        let measured = self.measure(&progress);
-        measured.and(self.runner.finish())
-    }
-
-    fn measure(&mut self, progress: &Progress) -> Result<(), Halt> {
+    /// The last cleanup is left to the caller.
+    pub(super) fn measure(&mut self, progress: &Progress) -> Result<(), Halt> {
         let are_single_threads = self.runner.begin(|| progress.show("warming up", 0.0))?;
         self.shares_a_cpu = are_single_threads && self.commands() > 1 && sys::current_cpu().is_some();
         let began = Instant::now();

@@ -3,13 +3,16 @@
 use std::process::ExitStatus;
 use std::time::Duration;
 
+use cyclometer::sampling::{Obtained, Request};
 use cyclometer::{Amount, Cause, CpuId, Error, Reason, Unit};
 
 use super::Args;
 use super::meters::{Meters, Pass};
-use super::process::{Ending, Executor, Exited};
+use super::process::{Ending, Executor, Exited, Sampled};
+use super::profiling::Sum;
 use super::samples::Sample;
 use super::subject::{Line, Subject};
+use crate::explain::KERNEL_TIME;
 use crate::sys::Interruption;
 
 const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(600);
@@ -35,6 +38,16 @@ pub(super) struct History {
     pub(super) executions: usize,
     pub(super) ignored_failures: usize,
     pub(super) failure: Option<Failure>,
+    /// The nanoseconds of some runs, and how many they are.
+    kernel_time: (f64, u32),
+}
+
+impl History {
+    /// A mean, since the system divides CPU time between the modes by sampling at its ticks.
+    pub(super) fn mean_kernel_time(&self) -> Option<f64> {
+        let (sum, runs) = self.kernel_time;
+        (runs > 0).then(|| sum / f64::from(runs))
+    }
 }
 
 pub(super) struct Runner<'a> {
@@ -118,18 +131,67 @@ impl<'a> Runner<'a> {
 
     /// The peak of a command that is too small for the usual source, from a turn of its own.
     pub(super) fn own_peak(&mut self, subject: usize) -> Result<Option<u64>, Halt> {
+        let limit = self.time_limit();
+        let peak = self.extra_turn(subject, |executor, command| executor.own_peak(command, limit))?;
+        // Tracing can itself make a command fail, as it does one that is set-user-ID.
+        Ok(peak
+            .flatten()
+            .filter(|(_, succeeded)| *succeeded || self.args.ignore_failure)
+            .map(|(bytes, _)| bytes))
+    }
+
+    /// Adds a turn's samples to `sum`, and hands that over before any cleanup. A failure spoils no verdict.
+    pub(super) fn sample(
+        &mut self,
+        subject: usize,
+        request: &Request,
+        sum: Sum,
+        keep: impl FnOnce(Sum, Obtained),
+    ) -> Result<Result<(), Reason>, Halt> {
+        let (limit, ignores_failure, name) =
+            (self.time_limit(), self.args.ignore_failure, &self.subjects[subject].name);
+        let measured = self.histories.clone();
+        let outcome = self.extra_turn(subject, |executor, command| {
+            Ok(executor.sample(command, request, sum, limit)?.and_then(
+                |Sampled { status, sum, obtained }| {
+                    let text = match status {
+                        Some(status) if status.success() || ignores_failure => {
+                            keep(sum, obtained);
+                            return Ok(());
+                        }
+                        Some(status) => describe(status),
+                        None => "did not end within the time limit".to_owned(),
+                    };
+                    Err(Reason::new(Cause::Failed, format!("under the sampler, `{name}` {text}")))
+                },
+            ))
+        });
+        let failure = std::mem::replace(&mut self.histories, measured).swap_remove(subject).failure;
+        Ok(failure.map(|failure| Err(failure.reason)).or(outcome?).unwrap_or(Ok(())))
+    }
+
+    /// Whether a program's file may be replaced between its runs.
+    pub(super) fn may_rebuild(&self) -> bool {
+        self.sets_up_each_turn() || self.subjects.iter().any(|subject| subject.prepare.is_some())
+    }
+
+    /// A turn that `run` makes in its own way. `None` if its setup or preparation failed.
+    fn extra_turn<T>(
+        &mut self,
+        subject: usize,
+        run: impl FnOnce(&Executor, &Line) -> Result<T, Interruption>,
+    ) -> Result<Option<T>, Halt> {
         let Subject { command, setup, prepare, .. } = &self.subjects[subject];
         let sets_up = self.sets_up_each_turn();
         self.set_up.extend(sets_up.then_some(subject));
-        let mut peak = None;
+        let mut outcome = None;
         if (!sets_up || self.hook(subject, "--setup", setup)?) && self.hook(subject, "--prepare", prepare)? {
-            peak = self.executor.own_peak(command, self.time_limit()).map_err(Halt::Interrupted)?;
+            outcome = Some(run(&self.executor, command).map_err(Halt::Interrupted)?);
         }
         if sets_up {
             self.clean_up()?;
         }
-        // Tracing can itself make a command fail, as it does one that is set-user-ID.
-        Ok(peak.filter(|(_, succeeded)| *succeeded || self.args.ignore_failure).map(|(bytes, _)| bytes))
+        Ok(outcome)
     }
 
     fn time_limit(&self) -> Duration {
@@ -169,6 +231,11 @@ impl<'a> Runner<'a> {
         let reason = match self.execute(command, pass, cpu, limit) {
             Ok(Some(exited)) if exited.status.success() || self.args.ignore_failure => {
                 self.histories[subject].ignored_failures += usize::from(!exited.status.success());
+                if let Some(time) = exited.readings.named(KERNEL_TIME).and_then(|time| time.value().amount())
+                {
+                    let (sum, runs) = &mut self.histories[subject].kernel_time;
+                    (*sum, *runs) = (*sum + time.as_f64(), *runs + 1);
+                }
                 return Ok(Some(Sample::new(&exited, pass, self.meters)));
             }
             Ok(Some(exited)) => {

@@ -8,11 +8,11 @@ use anyhow::Context;
 
 use super::cache::Cache;
 use super::git::{Commit, Repository};
-use super::launch::{self, Launch};
 use super::outside;
 use super::surroundings::{Trees, share_lock_file};
 use crate::bench::arguments::Arguments;
 use crate::bench::cargo::{Cargo, NO_HARNESS};
+use crate::bench::launch::{self, Launch};
 use crate::bench::say;
 use crate::bench::workspace::{Workspace, current_manifest};
 
@@ -30,12 +30,17 @@ pub(super) struct Sides {
     pub(super) pairs: Vec<Pair>,
     /// What a reader of the results should know about the builds.
     pub(super) remarks: Vec<String>,
+    /// Where the baseline's sources are, and the candidate's.
+    pub(super) roots: [PathBuf; 2],
     _cache: Cache,
 }
 
-pub(super) fn build(arguments: &Arguments, revision: &str) -> anyhow::Result<Sides> {
-    let cargo = Cargo::new(&arguments.cargo);
-    let workspace = Workspace::read(&cargo)?;
+pub(super) fn build(
+    arguments: &Arguments,
+    cargo: Cargo,
+    workspace: &Workspace,
+    revision: &str,
+) -> anyhow::Result<Sides> {
     let repository = Repository::around(&workspace.root)?;
     let commit = repository.resolve(revision)?;
     let within = |path: &Path| {
@@ -45,7 +50,11 @@ pub(super) fn build(arguments: &Arguments, revision: &str) -> anyhow::Result<Sid
     let (manifest, workspace_root) = (within(&current_manifest(&cargo)?)?, within(&workspace.root)?);
 
     // First, since it writes the lock file that the baseline may need.
-    let candidates = launch::build(&cargo, &workspace.selection(&arguments.targets), "the working tree")?;
+    let candidates = launch::build(
+        &cargo.clone().with_line_tables(workspace),
+        &workspace.selection(&arguments.targets),
+        "the working tree",
+    )?;
     anyhow::ensure!(candidates.iter().any(|launch| launch.uses_our_harness), NO_HARNESS);
 
     let cache = Cache::open(&workspace.target_directory)?;
@@ -61,13 +70,13 @@ pub(super) fn build(arguments: &Arguments, revision: &str) -> anyhow::Result<Sid
 
     let mut cargo = baseline_cargo(cargo, &cache, manifest, shares_lock_file);
     let mut remarks = Trees { repository: &repository, baseline: &cache.tree() }.apply(&mut cargo)?;
-    remarks.extend(layout_remark(&workspace, &repository));
+    remarks.extend(layout_remark(workspace, &repository));
     let baselines = build_baseline(cargo, &arguments.targets, revision)?;
     if !baselines.is_empty() {
         cache.note_build()?;
     }
     let pairs = pair(baselines, candidates, revision, &mut remarks)?;
-    Ok(Sides { commit, pairs, remarks, _cache: cache })
+    Ok(Sides { commit, pairs, remarks, roots: [cache.tree(), repository.root], _cache: cache })
 }
 
 /// Cargo hashes the absolute path of a crate that lies outside the workspace. For one within the
@@ -107,7 +116,7 @@ fn build_baseline(mut cargo: Cargo, patterns: &[OsString], revision: &str) -> an
     if cargo.options.has("--package") {
         cargo.options.set("--package", workspace.selected.iter().map(|package| &package.id));
     }
-    launch::build(&cargo, &workspace.selection(&present), revision)
+    launch::build(&cargo.with_line_tables(&workspace), &workspace.selection(&present), revision)
 }
 
 fn pair(

@@ -10,9 +10,9 @@ use anyhow::Context;
 
 use super::git::Repository;
 use crate::bench::cargo::Cargo;
+use crate::bench::profiles::CONFIG_FILES;
 
-/// In each list, the first that exists is the one that counts.
-const CONFIG_FILES: [&str; 2] = [".cargo/config", ".cargo/config.toml"];
+/// The first that exists is the one that counts.
 const TOOLCHAIN_FILES: [&str; 2] = ["rust-toolchain", "rust-toolchain.toml"];
 
 /// A configuration with one of these may point into its own tree.

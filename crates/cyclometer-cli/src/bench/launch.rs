@@ -7,27 +7,35 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use cyclometer_bench::engine::Program;
 use cyclometer_output::Destination;
 use serde_json::{Map, Value, json};
 
-use crate::bench::cargo::{Cargo, bench_targets, output_of};
+use super::cargo::{Cargo, bench_targets, output_of};
 
 /// The first argument of `cyclometer bench` when it serves as the runner.
-pub(in crate::bench) const RUNNER_FLAG: &str = "--describe-launch";
+pub(super) const RUNNER_FLAG: &str = "--describe-launch";
 
 /// A bench target that has been built, and what cargo would run it with.
 pub(super) struct Launch {
     pub(super) package: String,
     pub(super) target: String,
     pub(super) uses_our_harness: bool,
-    pub(super) executable: PathBuf,
-    pub(super) directory: PathBuf,
+    executable: PathBuf,
+    directory: PathBuf,
     /// Those that this process lacks, or has with another value.
-    pub(super) variables: Vec<(OsString, OsString)>,
+    variables: Vec<(OsString, OsString)>,
+}
+
+impl Launch {
+    pub(super) fn into_program(self, args: &[OsString]) -> Program {
+        let Self { executable, directory, variables, .. } = self;
+        Program { path: executable, directory: Some(directory), variables, args: args.to_vec() }
+    }
 }
 
 /// The runner's side: one line among cargo's messages.
-pub(in crate::bench) fn describe(executable: &Path) -> anyhow::Result<()> {
+pub(super) fn describe(executable: &Path) -> anyhow::Result<()> {
     let as_text = |(name, value): (OsString, OsString)| {
         Some((name.into_string().ok()?, Value::from(value.into_string().ok()?)))
     };
@@ -61,7 +69,10 @@ pub(super) fn build(cargo: &Cargo, selection: &[OsString], side: &str) -> anyhow
         let is_its =
             |line: &&Value| line["launch"].as_str().is_some_and(|path| target.executable == Path::new(path));
         let launch = described.iter().find(is_its).with_context(|| {
-            format!("cargo starts {} through a runner, and --against can only start it directly", target.name)
+            format!(
+                "cargo starts {} through a runner, and --against and --profile can only start it directly",
+                target.name
+            )
         })?;
         let variables = launch["variables"].as_object().into_iter().flatten();
         let variables = variables.filter_map(|(name, value)| Some((name.into(), value.as_str()?.into())));
