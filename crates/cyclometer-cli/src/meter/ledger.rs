@@ -103,7 +103,18 @@ impl Ledger {
         let place = self.accounts.iter().position(|known| *known == account).unwrap_or(0);
         let event = EventId((self.iterations.len().saturating_sub(1) * self.accounts.len() + place) as u32);
         let count = if account == Account::Instructions { weight } else { 1 };
-        let sample = Sample { event, task, time: None, cpu: None, count, weight, stack, completeness };
+        let sample = Sample {
+            event,
+            task,
+            time: None,
+            cpu: None,
+            count,
+            weight,
+            stack,
+            completeness,
+            access: None,
+            branches: Vec::new(),
+        };
         self.summer.take(Record::Sample(sample));
     }
 
