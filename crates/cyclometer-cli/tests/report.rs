@@ -1,5 +1,6 @@
 //! `cyclometer report` on synthetic folded stacks: its input, its flags and its failures.
 
+mod diff;
 mod program;
 
 use std::fs;

@@ -1,10 +1,149 @@
-//! `cyclometer diff`.
+//! `cyclometer diff`: the lines whose cost differs between two saved recordings.
 
+mod events;
+mod folded;
+mod recording;
+
+use std::path::PathBuf;
+
+use cyclometer::{Cause, Host, Reason};
+use cyclometer_output::{Destination, Json, Notes, Page, document, reason_fields};
+use cyclometer_profile::diff::{self, Difference, Measure};
+use cyclometer_profile::export;
+use cyclometer_profile::sum::Summer;
+
+use self::recording::Recording;
 use crate::exit::Exit;
+use crate::report::{Loaded, SymbolArgs};
 
+const EXAMPLES: &str = "\
+Examples:
+  cyclometer record -o old.data -- ./old && cyclometer record -o new.data -- ./new
+  cyclometer diff old.data new.data
+  cyclometer diff old.data new.data --html diff.html
+  cyclometer diff -e page-faults old.data new.data --json -
+
+One recording a side cannot show how much the machine varies, so only a clear change is named.
+`compare --explain` runs two commands in turns, and finds smaller ones.";
+
+/// Show the lines whose cost differs between two recordings
+///
+/// Costs are absolute, so both recordings should be of the same work. It reads every format that `report` does.
 #[derive(clap::Args)]
-pub(crate) struct Args {}
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// The recording from before; - is standard input
+    baseline: PathBuf,
 
-pub(crate) fn run(_: &Args) -> anyhow::Result<Exit> {
-    anyhow::bail!("diff is not built yet")
+    /// The recording from after
+    candidate: PathBuf,
+
+    /// The event to compare [default: the first that both sampled, with time off the CPU if both have it]
+    #[arg(short, long, value_name = "NAME")]
+    event: Option<String>,
+
+    /// Also write JSON; - is standard output
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    json: Option<PathBuf>,
+
+    /// Also write one HTML page, with a differential flame graph and annotated source
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    html: Option<PathBuf>,
+
+    #[command(flatten)]
+    symbols: SymbolArgs,
+}
+
+impl Args {
+    /// Refuses outputs that would destroy something.
+    fn destinations(&self) -> anyhow::Result<[Option<Destination>; 2]> {
+        let recordings = [&self.baseline, &self.candidate];
+        let is_piped = |path: &&PathBuf| path.as_os_str() == "-";
+        anyhow::ensure!(!recordings.iter().all(is_piped), "only one recording can come from standard input");
+        let [json, html] = [&self.json, &self.html].map(|path| path.as_ref().map(Destination::from));
+        let is_shared = json.as_ref().zip(html.as_ref()).is_some_and(|(json, html)| json.is_same_place(html));
+        anyhow::ensure!(!is_shared, "--json and --html cannot go to the same place");
+        for output in [&self.json, &self.html].into_iter().flatten() {
+            let place = output.canonicalize().ok().filter(|place| place.is_file());
+            let is_recording =
+                place.is_some() && recordings.iter().any(|path| path.canonicalize().ok() == place);
+            anyhow::ensure!(!is_recording, "{} is a recording, and would be overwritten", output.display());
+            Destination::from(output).check()?;
+        }
+        Ok([json, html])
+    }
+}
+
+pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
+    let [json, html] = args.destinations()?;
+    let read = |path| Loaded::read(path, &args.symbols, Summer::new());
+    let loaded = [read(&args.baseline)?, read(&args.candidate)?];
+    let events::Choice { events, measure, warning } = events::choose(&loaded, args.event.as_deref())?;
+    let ([old, new], [old_events, new_events]) = (loaded, events);
+    let most_problems = args.symbols.most_problems();
+    let mut recordings =
+        [Recording::new(old, old_events, most_problems), Recording::new(new, new_events, most_problems)];
+    folded::level(&mut recordings)?;
+    let [baseline, candidate] = &recordings;
+    let difference = diff::compare(&baseline.side(&measure), &candidate.side(&measure), None);
+
+    let warnings: Vec<Reason> = warning.into_iter().chain(warnings(&recordings, &measure)).collect();
+    let text = text(&recordings, &difference, &warnings);
+    let document = difference
+        .with_fields(
+            document(&Host::current()).with("recordings", Json::list(recordings.iter().map(Recording::json))),
+        )
+        .with(
+            "warnings",
+            Json::list(warnings.iter().map(|reason| reason_fields(Json::object(), Some(reason)))),
+        );
+    if ![&json, &html].into_iter().flatten().any(Destination::is_stdout) {
+        Destination::from("-").write(&text)?;
+    }
+    if let Some(json) = json {
+        json.write(&format!("{document}\n"))?;
+    }
+    if let Some(html) = html {
+        let title = format!("{} → {}", baseline.name(), candidate.name());
+        let profile = export::page::difference("", "run", &difference);
+        html.write(&Page::new(&title, document, &text).profiles(vec![profile]).to_string())?;
+    }
+    Ok(Exit::SUCCESS)
+}
+
+fn warnings(recordings: &[Recording<'_>; 2], measure: &Measure) -> Vec<Reason> {
+    let imprecise = |text: &str, remedy: &str| Reason::new(Cause::Imprecise, text).with_remedy(remedy);
+    let mut warnings = vec![imprecise(
+        "one recording a side cannot show how much the machine varies, so only a clear change is named",
+        "`cyclometer compare --explain 'COMMAND A' 'COMMAND B'` runs the two in turns",
+    )];
+    if *measure == Measure::Samples {
+        let text = "the recordings count samples, which compare only if both were taken at one rate";
+        warnings.push(Reason::new(Cause::Imprecise, text));
+    }
+    if recordings[0].has_stacks != recordings[1].has_stacks {
+        let text = "only one recording has stacks, so the two charge library code to different lines";
+        warnings.push(imprecise(text, "record both with the same --call-graph"));
+    }
+    let own = recordings.each_ref().map(|recording| &recording.warnings);
+    for (side, recording) in recordings.iter().enumerate() {
+        for reason in own[side] {
+            if !own[1 - side].contains(reason) {
+                let named = Reason::new(reason.cause(), format!("{}: {}", recording.name(), reason.text()));
+                warnings.push(reason.remedy().into_iter().fold(named, Reason::with_remedy));
+            } else if side == 0 {
+                warnings.push(reason.clone());
+            }
+        }
+    }
+    warnings
+}
+
+fn text([baseline, candidate]: &[Recording<'_>; 2], difference: &Difference, warnings: &[Reason]) -> String {
+    let mut notes = Notes::default();
+    for warning in warnings {
+        notes.reason(warning);
+    }
+    let heading = baseline.heading("baseline") + &candidate.heading("candidate");
+    format!("{heading}\n{}\n{notes}", difference.text("run"))
 }

@@ -7,6 +7,8 @@ use cyclometer_output::Destination;
 use cyclometer_profile::view::Grouping;
 use cyclometer_profile::view::text::Layout;
 
+use super::load::SymbolArgs;
+
 const EXAMPLES: &str = "\
 Examples:
   cyclometer report                       the hottest functions and lines of perf.data
@@ -92,17 +94,8 @@ pub(crate) struct Args {
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     pub(super) html: Option<PathBuf>,
 
-    /// Also look here for binaries, debug files, dSYMs and PDBs; may be repeated
-    #[arg(long, value_name = "DIR", value_parser = existing, help_heading = "Symbols")]
-    pub(super) symbols: Vec<PathBuf>,
-
-    /// A copy of the recorded machine's files
-    #[arg(long, alias = "symfs", value_name = "DIR", value_parser = existing, help_heading = "Symbols")]
-    pub(super) sysroot: Option<PathBuf>,
-
-    /// List every problem with symbols
-    #[arg(short, long, help_heading = "Symbols")]
-    verbose: bool,
+    #[command(flatten)]
+    pub(super) symbols: SymbolArgs,
 }
 
 /// The aliases are perf's names.
@@ -159,7 +152,7 @@ impl Args {
         Layout {
             least_share: self.percent_limit.map_or(usual.least_share, |percent| percent / 100.0),
             most_rows: if self.percent_limit.is_some() { usize::MAX } else { usual.most_rows },
-            most_problems: if self.verbose { usize::MAX } else { usual.most_problems },
+            most_problems: self.symbols.most_problems(),
             by_total: self.children,
             ..usual
         }
@@ -221,8 +214,4 @@ impl Args {
 fn percent(text: &str) -> Result<f64, &'static str> {
     let number = text.trim_end_matches('%').parse().ok();
     number.filter(|number| (0.0..=100.0).contains(number)).ok_or("it is not a number from 0 to 100")
-}
-
-fn existing(text: &str) -> std::io::Result<PathBuf> {
-    std::fs::metadata(text).map(|_| text.into())
 }

@@ -1,5 +1,6 @@
 //! Reads a recording and names its frames, with a progress bar if that takes long.
 
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use cyclometer_profile::input;
@@ -7,6 +8,7 @@ use cyclometer_profile::profile::Profile;
 use cyclometer_profile::record::EventId;
 use cyclometer_profile::sum::Summer;
 use cyclometer_profile::symbols::Search;
+use cyclometer_profile::view::text::Layout;
 use cyclometer_profile::view::{Inlined, NamedProfile, event_totals, main_event};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
@@ -15,34 +17,81 @@ use super::args::{Args, Format};
 /// Shorter work shows no bar.
 const PATIENCE: Duration = Duration::from_millis(300);
 
-pub(super) fn load(args: &Args) -> anyhow::Result<(NamedProfile, EventId)> {
-    let mut meter = Meter { start: Instant::now(), bar: None };
-    let search = Search {
-        directories: args.symbols.clone(),
-        sysroot: args.sysroot.clone(),
-        recorded_at: input::recorded_at(args.path()),
-    };
-    let mut summer = if args.format() == Format::Firefox { Summer::keeping_times() } else { Summer::new() };
-    input::read_with(args.path(), &search, &mut summer, &mut |progress| {
-        meter.show(Stage::Reading, progress.bytes, progress.length)
-    })?;
-    let profile = summer.finish();
-    let event = match &args.event {
-        Some(name) => find_event(&profile, name)?,
-        None => main_event(&profile).ok_or_else(|| {
-            let why: String =
-                profile.warnings.first().map(|warning| format!(": {warning}")).unwrap_or_default();
-            anyhow::anyhow!("{} holds no sampled event{why}", args.path().display())
-        })?,
-    };
+/// Where to look for symbols.
+#[derive(clap::Args)]
+#[group(skip)]
+pub(crate) struct SymbolArgs {
+    /// Also look here for binaries, debug files, dSYMs and PDBs; may be repeated
+    #[arg(long, value_name = "DIR", value_parser = existing, help_heading = "Symbols")]
+    symbols: Vec<PathBuf>,
 
-    let inlined = if args.show_std { Inlined::Shown } else { Inlined::ChargedToCaller };
-    let (mut done, frames) = (0, profile.frames.len() as u64);
-    let named = NamedProfile::new(profile, search, inlined, &mut || {
-        done += 1;
-        meter.show(Stage::Naming, done, Some(frames));
-    });
-    Ok((named, event))
+    /// A copy of the recorded machine's files
+    #[arg(long, alias = "symfs", value_name = "DIR", value_parser = existing, help_heading = "Symbols")]
+    sysroot: Option<PathBuf>,
+
+    /// List every problem with symbols
+    #[arg(short, long, help_heading = "Symbols")]
+    verbose: bool,
+}
+
+impl SymbolArgs {
+    pub(crate) fn most_problems(&self) -> usize {
+        if self.verbose { usize::MAX } else { Layout::default().most_problems }
+    }
+}
+
+fn existing(text: &str) -> std::io::Result<PathBuf> {
+    std::fs::metadata(text).map(|_| text.into())
+}
+
+/// A recording that has been read, and not yet named. Naming is the slow part, so the event is chosen first.
+pub(crate) struct Loaded<'a> {
+    pub(crate) profile: Profile,
+    pub(crate) path: &'a Path,
+    search: Search,
+    start: Instant,
+}
+
+impl<'a> Loaded<'a> {
+    pub(crate) fn read(path: &'a Path, symbols: &SymbolArgs, mut summer: Summer) -> anyhow::Result<Self> {
+        let mut meter = Meter { start: Instant::now(), bar: None };
+        let search = Search {
+            directories: symbols.symbols.clone(),
+            sysroot: symbols.sysroot.clone(),
+            recorded_at: input::recorded_at(path),
+        };
+        input::read_with(path, &search, &mut summer, &mut |progress| {
+            meter.show(Stage::Reading, progress.bytes, progress.length)
+        })?;
+        Ok(Self { profile: summer.finish(), path, search, start: meter.start })
+    }
+
+    /// The one that is wanted, or else the main one.
+    pub(crate) fn event(&self, wanted: Option<&str>) -> anyhow::Result<EventId> {
+        match wanted {
+            Some(name) => find_event(&self.profile, name),
+            None => main_event(&self.profile).ok_or_else(|| {
+                let why = self.profile.warnings.first().map(|warning| format!(": {warning}"));
+                anyhow::anyhow!("{} holds no sampled event{}", self.path.display(), why.unwrap_or_default())
+            }),
+        }
+    }
+
+    pub(crate) fn named(self, inlined: Inlined) -> NamedProfile {
+        let mut meter = Meter { start: self.start, bar: None };
+        let (mut done, frames) = (0, self.profile.frames.len() as u64);
+        NamedProfile::new(self.profile, self.search, inlined, &mut || {
+            done += 1;
+            meter.show(Stage::Naming, done, Some(frames));
+        })
+    }
+}
+
+pub(super) fn load(args: &Args) -> anyhow::Result<(NamedProfile, EventId)> {
+    let summer = if args.format() == Format::Firefox { Summer::keeping_times() } else { Summer::new() };
+    let loaded = Loaded::read(args.path(), &args.symbols, summer)?;
+    let event = loaded.event(args.event.as_deref())?;
+    Ok((loaded.named(if args.show_std { Inlined::Shown } else { Inlined::ChargedToCaller }), event))
 }
 
 /// By its whole name, or else by a name that only one event has without its PMU and modifiers.

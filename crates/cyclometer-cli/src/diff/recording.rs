@@ -1,0 +1,81 @@
+//! One of the two recordings.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::time::SystemTime;
+
+use cyclometer::Reason;
+use cyclometer_output::{Json, printable};
+use cyclometer_profile::diff::{Measure, Project, Round, Side};
+use cyclometer_profile::input;
+use cyclometer_profile::record::EventId;
+use cyclometer_profile::view::text::{caveats, counted};
+use cyclometer_profile::view::{Inlined, NamedProfile, Place, StackCounts, View};
+
+use crate::report::Loaded;
+
+pub(super) struct Recording<'a> {
+    path: &'a Path,
+    pub(super) named: NamedProfile,
+    /// They are added up.
+    pub(super) events: Vec<EventId>,
+    /// Each event's name and samples, as the file has them.
+    sampled: Vec<(String, u64)>,
+    pub(super) has_stacks: bool,
+    pub(super) warnings: Vec<Reason>,
+}
+
+impl<'a> Recording<'a> {
+    pub(super) fn new(loaded: Loaded<'a>, events: Vec<EventId>, most_problems: usize) -> Self {
+        let (path, named) = (loaded.path, loaded.named(Inlined::ChargedToCaller));
+        let views = || events.iter().filter_map(|event| View::new(&named, *event));
+        let sampled = views().map(|view| (view.event.name.clone(), view.total.samples)).collect();
+        let has_stacks = views().any(|view| StackCounts::of(&view).not_recorded < view.total.samples);
+        let caveats = views().take(1).flat_map(|view| caveats(&view, &StackCounts::of(&view)));
+        let warnings = caveats.chain(named.problems.iter().take(most_problems).cloned()).collect();
+        Self { path, named, events, sampled, has_stacks, warnings }
+    }
+
+    pub(super) fn views(&self) -> impl Iterator<Item = View<'_>> {
+        self.events.iter().filter_map(|event| View::new(&self.named, *event))
+    }
+
+    pub(super) fn side(&self, measure: &Measure) -> Side<'_> {
+        let rounds = vec![Round { views: self.views().collect(), iterations: 1.0 }];
+        let project = Project { built_at: self.built_at(), ..Project::default() };
+        Side { rounds, measure: measure.clone(), is_exact: false, project }
+    }
+
+    /// When the newest module that has lines was built, which is no later than the recording.
+    fn built_at(&self) -> Option<SystemTime> {
+        let named = &self.named;
+        let sites = self.views().flat_map(|view| view.tallies()).flat_map(|tally| named.walk(tally.stack));
+        let lined = sites.filter(|site| !site.is_standard && matches!(site.place, Place::Line(..)));
+        let modules: BTreeSet<_> = lined.filter_map(|site| named.function(site.function).module).collect();
+        let times =
+            modules.into_iter().map(|module| input::recorded_at(Path::new(&named.module(module).path)));
+        let built = times.collect::<Option<Vec<_>>>().and_then(|times| times.into_iter().max());
+        built.into_iter().chain(input::recorded_at(self.path)).min()
+    }
+
+    pub(super) fn name(&self) -> String {
+        if self.path.as_os_str() == "-" { "standard input".into() } else { self.path.display().to_string() }
+    }
+
+    pub(super) fn heading(&self, role: &str) -> String {
+        let events = self.sampled.iter().map(|(event, samples)| match counted(*samples, "sample") {
+            samples if event == "samples" => samples,
+            samples => format!("{samples} of {event}"),
+        });
+        let line = format!("{role:<9}  {}: {}", self.name(), events.collect::<Vec<_>>().join(", "));
+        format!("{}\n", printable(&line))
+    }
+
+    pub(super) fn json(&self) -> Json {
+        let event =
+            |(name, samples): &(String, u64)| Json::object().with("name", &**name).with("samples", *samples);
+        Json::object()
+            .with("path", &*self.path.to_string_lossy())
+            .with("events", Json::list(self.sampled.iter().map(event)))
+    }
+}
