@@ -12,9 +12,9 @@ mod page;
 mod parse;
 mod table;
 mod text;
-mod wildcards;
 
 pub use csv::csv_line;
+pub use cyclometer::matches_wildcards;
 pub use destination::{Destination, WriteError};
 pub use document::{SCHEMA_VERSION, capabilities_json, document, reason_fields, value_json};
 pub use json::Json;
@@ -24,4 +24,3 @@ pub use page::Page;
 pub use parse::decode_text;
 pub use table::{Align, Table};
 pub use text::printable;
-pub use wildcards::matches_wildcards;

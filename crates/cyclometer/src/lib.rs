@@ -73,6 +73,8 @@ mod windows;
 
 pub use counters::{Counters, Snapshot};
 pub use error::Error;
+#[doc(hidden)]
+pub use event::matches_wildcards;
 pub use host::Host;
 pub use ids::{CpuId, CpuSet, ProcessId, ThreadId};
 pub use metric::Metrics;

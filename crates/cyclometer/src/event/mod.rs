@@ -11,6 +11,7 @@ pub(crate) use cache::{Cache, CacheEvent, CacheOperation};
 pub(crate) use names::{ByPlanning, Names};
 pub(crate) use nearest::nearest;
 pub(crate) use pattern::matches;
+pub use pattern::matches_wildcards;
 pub(crate) use portable::Portable;
 pub(crate) use syntax::{number, parse_into, parse_terms, raw_digits};
 

@@ -1,32 +1,41 @@
-//! Patterns of names, for tracepoints and PMUs.
+//! The patterns with which users choose among names.
 
-/// Shell-style matching of `*` and `?` in any case, in time proportional to the product of the lengths.
+/// Whether `pattern`, with `*` and `?`, covers all of `name`.
+#[doc(hidden)]
+pub fn matches_wildcards(pattern: &str, name: &str) -> bool {
+    covers(pattern, name, char::eq)
+}
+
+/// The same in any case, for tracepoints and PMUs.
 pub(crate) fn matches(pattern: &str, name: &str) -> bool {
-    let (pattern, name) = (pattern.as_bytes(), name.as_bytes());
-    let (mut in_pattern, mut in_name) = (0, 0);
+    covers(pattern, name, char::eq_ignore_ascii_case)
+}
+
+/// Only the last star is ever tried again, so the time is at most the product of the lengths.
+fn covers(pattern: &str, name: &str, is_same: fn(&char, &char) -> bool) -> bool {
+    let (mut pattern, mut name) = (pattern.chars(), name.chars());
     let mut last_star = None;
-    while in_name < name.len() {
-        match (pattern.get(in_pattern), last_star) {
-            (Some(b'*'), _) => {
-                in_pattern += 1;
-                last_star = Some((in_pattern, in_name));
+    loop {
+        let symbol = pattern.next();
+        if symbol == Some('*') {
+            last_star = Some((pattern.clone(), name.clone()));
+            continue;
+        }
+        match (symbol, name.next(), &mut last_star) {
+            (symbol, None, _) => return symbol.is_none(),
+            (Some(symbol), Some(letter), _) if symbol == '?' || is_same(&symbol, &letter) => {}
+            (_, _, Some((after_star, unswallowed))) => {
+                unswallowed.next();
+                (pattern, name) = (after_star.clone(), unswallowed.clone());
             }
-            (Some(&letter), _) if letter == b'?' || letter.eq_ignore_ascii_case(&name[in_name]) => {
-                (in_pattern, in_name) = (in_pattern + 1, in_name + 1);
-            }
-            (_, Some((after_star, swallowed))) => {
-                (in_pattern, in_name) = (after_star, swallowed + 1);
-                last_star = Some((in_pattern, in_name));
-            }
-            (_, None) => return false,
+            (_, _, None) => return false,
         }
     }
-    pattern[in_pattern..].iter().all(|letter| *letter == b'*')
 }
 
 #[cfg(test)]
 mod tests {
-    use super::matches;
+    use super::*;
 
     #[test]
     fn patterns_match_whole_names() {
@@ -34,5 +43,7 @@ mod tests {
         assert!(matches("*_RE?d*", "sys_enter_ready_read"));
         assert!(!matches("sys_enter_read", "sys_enter_readv"));
         assert!(!matches("*_write", "sys_enter_writev"));
+        assert!(matches_wildcards("*a?b**", "aaéb") && matches_wildcards("*", ""));
+        assert!(!matches_wildcards("A*", "a") && !matches_wildcards("*?", ""));
     }
 }
