@@ -184,3 +184,22 @@ impl Survey {
         found.map(|capability| &capability.status)
     }
 }
+
+/// What a system without tracepoints offers in their place.
+#[cfg(any(feature = "sampling", target_os = "macos", windows, test))]
+pub(crate) fn no_live_tracing(system: &str) -> Reason {
+    let (text, remedy) = match system {
+        "macos" => (
+            "macOS has no tracepoints; its kdebug logs system calls, scheduling, faults and I/O for root, \
+             to one tool at a time, and `trace` does not read it",
+            "sudo ktrace trace, sudo fs_usage, or the System Trace template of Instruments",
+        ),
+        "windows" => (
+            "ETW logs system calls, switches, faults and disk, file and network I/O for the whole machine; \
+             `trace` lists them from an ETL file, and does not record them",
+            "wpr -start GeneralProfile; run the program; wpr -stop out.etl; cyclometer trace -i out.etl",
+        ),
+        _ => ("only Linux has tracepoints", "list a recording with `cyclometer trace -i FILE`"),
+    };
+    Reason::new(crate::Cause::NotSupported, text).with_remedy(remedy)
+}

@@ -104,8 +104,6 @@ fn xctrace(sys: &impl DarwinSys) -> Result<String, Reason> {
 
 impl Probes {
     fn status(&self, feature: Feature) -> Status {
-        let not_built =
-            |text: &str, stand_in: &str| Status::No(Reason::new(Cause::NotBuilt, text).with_remedy(stand_in));
         let whole = |probe: &Result<(), Reason>| probe.clone().map_or_else(Status::No, |()| Status::Yes);
         match feature {
             Feature::Counting => match (self.unprivileged.clone(), self.configurable.clone()) {
@@ -156,10 +154,7 @@ impl Probes {
                 Status::No(unsupported("macOS has no interface that samples data addresses"))
             }
             Feature::Symbolization => Status::Yes,
-            Feature::EventTracing => not_built(
-                "tracing is not built yet, and macOS's DTrace has no provider for counters",
-                "sudo ktrace trace",
-            ),
+            Feature::EventTracing => Status::No(crate::survey::no_live_tracing("macos")),
             Feature::NumaAttribution => Status::No(unsupported("macOS has no NUMA nodes")),
             Feature::EventNaming => match &self.table {
                 Ok(_) => Status::Yes,

@@ -10,7 +10,7 @@ use super::machine::{Machine, ONLINE_NODES, PARANOID, USER_ACCESS, WATCHDOG};
 use super::negotiation::Negotiator;
 use super::pmu::{Pmu, Reach};
 use super::resolve::{Lane, Leg, resolve, sysfs_equivalent};
-use super::tracefs::Tracefs;
+use super::tracefs::{self, Tracefs};
 use super::trial::{self, Misfit, Visit};
 use super::{Attr, Effort, LinuxSys, Site, Whose};
 use crate::backend::Edge;
@@ -270,13 +270,12 @@ impl<'a, S: LinuxSys> Prober<'a, S> {
         match (tracefs_gate, kernel_gate) {
             (Some(tracefs), Some(kernel)) => Err(tracefs.and(&kernel)),
             (None, Some(kernel)) if self.software_access().is_ok() => {
-                Ok(Status::Limited(kernel.preceded_by("only syscalls:* can be counted")))
+                Ok(Status::Limited(kernel.preceded_by("only syscalls:* can be counted and traced")))
             }
             (Some(gate), None) | (None, Some(gate)) => Err(gate),
-            (None, None) => Ok(Status::Limited(not_built(
-                "tracepoints can be counted; recording their fields is not built yet",
-                "perf trace -- CMD",
-            ))),
+            (None, None) => Ok(tracefs::closed_fields(self.machine).map_or(Status::Yes, |reason| {
+                Status::Limited(reason.preceded_by("all can be counted, and only system calls traced"))
+            })),
         }
     }
 

@@ -1,6 +1,6 @@
 //! Tracepoint ids. They change between kernels, so they are looked up by name each time.
 
-use super::machine::Machine;
+use super::machine::{Machine, PARANOID};
 use super::{Errno, Files};
 use crate::event::matches;
 use crate::order;
@@ -29,6 +29,12 @@ pub(super) fn root(machine: &Machine<'_, impl Files>) -> Option<String> {
     let direct =
         mounted("tracefs").min_by_key(|mount| mount.path != USUAL_ROOT).map(|mount| mount.path.clone());
     direct.or_else(|| Some(format!("{}/tracing", mounted("debugfs").next()?.path)))
+}
+
+/// The file that describes the fields of a tracepoint.
+#[cfg(feature = "sampling")]
+pub(super) fn format(machine: &Machine<'_, impl Files>, system: &str, name: &str) -> Option<String> {
+    machine.sys.contents(&format!("{}/events/{system}/{name}/format", root(machine)?)).ok()
 }
 
 impl<'a, S: Files> Tracefs<'a, S> {
@@ -90,6 +96,15 @@ impl<'a, S: Files> Tracefs<'a, S> {
         names.retain(|name| name != "enable" && name != "filter");
         names
     }
+}
+
+/// Why fields are refused, other than those of one's own system calls: `perf_trace_event_perm` in
+/// kernel/trace/trace_event_perf.c.
+pub(super) fn closed_fields(machine: &Machine<'_, impl Files>) -> Option<Reason> {
+    let level = machine.setting(PARANOID).filter(|level| *level > -1 && !machine.is_privileged())?;
+    let text = format!("perf_event_paranoid is {level}, and reading a tracepoint's fields needs -1");
+    let remedy = "run as root, or: sudo sysctl kernel.perf_event_paranoid=-1";
+    Some(Reason::new(Cause::NotPermitted, text).with_remedy(remedy))
 }
 
 fn unreadable(root: &str, errno: Errno) -> Reason {

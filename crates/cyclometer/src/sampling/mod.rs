@@ -86,5 +86,8 @@ pub trait Sampler {
 
 /// Starts sampling. A command is sampled from its first instruction, and does not run if this fails.
 pub fn start(request: &Request, subject: Subject) -> Result<Box<dyn Sampler>, Failure> {
+    if request.traces && std::env::consts::OS != "linux" {
+        return Err(crate::survey::no_live_tracing(std::env::consts::OS).into());
+    }
     Native::default().sample(request, subject)
 }

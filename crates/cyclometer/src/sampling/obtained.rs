@@ -55,4 +55,6 @@ pub struct PerfLayout {
     pub attr: Vec<u8>,
     /// The identifiers that its records bear.
     pub ids: Vec<u64>,
+    /// The text of its `format` file, if its samples hold a tracepoint's fields.
+    pub tracepoint_format: Option<String>,
 }

@@ -72,6 +72,8 @@ pub struct Request {
     pub buffer_bytes: Option<u64>,
     /// Where vendors' event names are looked up.
     pub tables: crate::table::Tables,
+    /// The events are tracepoints, and each occurrence is recorded with its fields.
+    pub(crate) traces: bool,
 }
 
 impl Request {
@@ -82,6 +84,16 @@ impl Request {
             event::parse_into(list.as_ref(), &mut request.events)?;
         }
         Ok(request)
+    }
+
+    /// Records every occurrence of these tracepoints with its fields, and no stacks. Only Linux has them.
+    pub fn tracing(tracepoints: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self, Error> {
+        Ok(Self {
+            rate: Rate::Period(1),
+            stacks: Some(Stacks::None),
+            traces: true,
+            ..Self::new(tracepoints)?
+        })
     }
 
     /// Whether events were named, so that no other may stand in.

@@ -106,10 +106,12 @@ impl Probes {
                 "use Intel VTune or AMD uProf, which bring their own drivers",
             )),
             Feature::Symbolization => Ok(Status::Yes),
-            Feature::EventTracing => self.tracing.clone().map(|()| {
-                let text = "context switches can be counted; recording kernel events is not built yet";
-                Status::Limited(not_built(text, "wpr -start GeneralProfile"))
-            }),
+            Feature::EventTracing => match self.tracing.clone() {
+                Ok(()) => Ok(Status::Limited(crate::survey::no_live_tracing("windows"))),
+                Err(reason) => Err(reason.preceded_by(
+                    "`cyclometer trace -i FILE` lists the kernel events of ETL files, and ETW cannot log them here",
+                )),
+            },
             Feature::NumaAttribution => Err(not_built(
                 "NUMA attribution is not built yet",
                 "typeperf \"\\NUMA Node Memory(*)\\*\" shows each node's memory",

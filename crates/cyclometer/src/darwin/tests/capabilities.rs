@@ -95,7 +95,7 @@ fn absences_have_reasons_and_nothing_claims_to_have_met_a_mac() {
     let sim = Sim::m1().as_root();
     assert_status(&sim, Feature::PreciseMemory, "no", "data addresses");
     assert_status(&sim, Feature::NumaAttribution, "no", "no NUMA");
-    assert_status(&sim, Feature::EventTracing, "no", "DTrace");
+    assert_status(&sim, Feature::EventTracing, "no", "kdebug");
     let facilities = Darwin(sim).survey().facilities;
     assert_eq!(
         facilities.iter().map(|facility| facility.verification).collect::<Vec<_>>(),

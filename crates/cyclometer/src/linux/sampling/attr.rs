@@ -24,6 +24,7 @@ mod sample {
     pub(super) const CALLCHAIN: u64 = 1 << 5;
     pub(super) const CPU: u64 = 1 << 7;
     pub(super) const PERIOD: u64 = 1 << 8;
+    pub(super) const RAW: u64 = 1 << 10;
     pub(super) const REGS_USER: u64 = 1 << 12;
     pub(super) const STACK_USER: u64 = 1 << 13;
     pub(super) const IDENTIFIER: u64 = 1 << 16;
@@ -39,6 +40,8 @@ pub(crate) struct SamplingAttr {
     pub(crate) rate: Option<Rate>,
     pub(crate) precision: u8,
     pub(crate) stacks: Stacks,
+    /// Each sample holds the tracepoint's fields.
+    pub(crate) has_fields: bool,
     /// Reports mappings, names, forks and exits.
     pub(crate) tracks_tasks: bool,
     pub(crate) tracks_switches: bool,
@@ -57,6 +60,7 @@ impl SamplingAttr {
             rate: None,
             precision: 0,
             stacks: Stacks::None,
+            has_fields: false,
             tracks_tasks: false,
             tracks_switches: false,
             has_build_ids: false,
@@ -79,6 +83,8 @@ impl SamplingAttr {
         // Asked for its period, a software event ignores a fixed one and samples every occurrence:
         // `perf_swevent_event` in kernel/events/core.c.
         let period = if matches!(self.rate, Some(Rate::Frequency(_))) { sample::PERIOD } else { 0 };
+        // A tracepoint that adds an amount, as `sched_stat_runtime` does, would else repeat for each unit.
+        let period = if self.has_fields { sample::PERIOD | sample::RAW } else { period };
         sample::IDENTIFIER | sample::IP | sample::TID | sample::TIME | sample::CPU | period | stack
     }
 

@@ -12,6 +12,7 @@ mod existing;
 pub(super) mod record;
 mod rings;
 mod start;
+mod tracepoints;
 
 #[cfg(target_os = "linux")]
 pub(crate) use attr::ATTR_BYTES;

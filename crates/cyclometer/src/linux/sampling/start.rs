@@ -6,7 +6,7 @@ use super::attach::{self, Attachment, Design};
 use super::capture::{Capture, Watched};
 use super::choice::{Chooser, Chosen};
 use super::rings::{self, Rings};
-use super::{SamplingSys, existing};
+use super::{SamplingSys, existing, tracepoints};
 use crate::linux::diagnosis::foreign_process;
 use crate::linux::machine::Machine;
 use crate::linux::report;
@@ -54,7 +54,11 @@ pub(in crate::linux) fn start<S: SamplingSys>(
         .collect();
 
     let mut chooser = Chooser::new(&machine, &target, &cpus);
-    let events = chooser.choose(request)?;
+    let (events, _trials) = if request.traces {
+        tracepoints::choose(&machine, &target, &request.events, &mut chooser.notes)?
+    } else {
+        (chooser.choose(request)?, Vec::new())
+    };
     let Chooser { stacks, mut notes, .. } = chooser;
     let mut rings = map_rings(&machine, request, &events, stacks, &cpus, &mut notes)?;
     let tracker = attach::tracker(&machine, request.switches);
@@ -102,7 +106,7 @@ pub(in crate::linux) fn start<S: SamplingSys>(
         events: design.events.iter().map(|event| sampled_event(event, &scope)).collect(),
         stacks,
         switches: request.switches,
-        format: Format::Perf(layouts(&design, &attachment)),
+        format: Format::Perf(layouts(&machine, &design, &attachment)),
         notes,
     };
     Ok(Capture::new(sys.clone(), obtained, design, attachment, rings, watched, backlog))
@@ -133,6 +137,8 @@ fn map_rings<S: SamplingSys>(
     let bytes_a_second = events.iter().map(frequency).sum::<u64>() * sample_bytes(stacks) as u64;
     let largest = LARGEST_DEFAULT_RING.min(LARGEST_DEFAULT_TOTAL / cpus.len().max(1) as u64);
     let default = (bytes_a_second / SWEEPS_A_SECOND).min(largest).max(SMALLEST_DEFAULT_RING);
+    // Tracepoints can fire millions of times a second.
+    let default = if request.traces { largest.max(default) } else { default };
     let wanted = request.buffer_bytes.unwrap_or(default).min(LARGEST_RING);
     // With less, a sample would be lost whenever another awaited its reader.
     let rings = Rings::map(machine, cpus, wanted as usize, 2 * sample_bytes(stacks))?;
@@ -238,10 +244,15 @@ fn sampled_event(event: &Chosen, scope: &Scope) -> SampledEvent {
 }
 
 /// The trackers' records are laid out like any event's, so they pass as the first one's.
-fn layouts<S: SamplingSys>(design: &Design, attachment: &Attachment<S>) -> Vec<PerfLayout> {
+fn layouts<S: SamplingSys>(
+    machine: &Machine<'_, S>,
+    design: &Design,
+    attachment: &Attachment<S>,
+) -> Vec<PerfLayout> {
     let layout = |(index, event): (usize, &Chosen)| PerfLayout {
         attr: event.attr().encode().into(),
         ids: attachment.ids(Some(index)).chain(attachment.ids(None).filter(|_| index == 0)).collect(),
+        tracepoint_format: tracepoints::format(machine, event),
     };
     design.events.iter().enumerate().map(layout).collect()
 }

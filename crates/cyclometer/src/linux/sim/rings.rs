@@ -21,6 +21,10 @@ pub(in crate::linux) struct Sampling {
     pub(in crate::linux) precision: Option<u8>,
     /// It knows neither build ids nor the count of losses.
     pub(in crate::linux) is_old: bool,
+    /// The caller has no privilege, and `perf_event_paranoid` is above -1.
+    pub(in crate::linux) guards_fields: bool,
+    /// The ids of their tracepoints.
+    pub(in crate::linux) system_calls: Vec<u64>,
     pub(super) events: BTreeMap<usize, Source>,
     /// By their owners.
     rings: BTreeMap<usize, SimRing>,
@@ -29,7 +33,16 @@ pub(in crate::linux) struct Sampling {
 impl Default for Sampling {
     fn default() -> Self {
         let (events, rings) = (BTreeMap::new(), BTreeMap::new());
-        Self { page_size: 4096, lockable: usize::MAX / 2, precision: Some(3), is_old: false, events, rings }
+        Self {
+            page_size: 4096,
+            lockable: usize::MAX / 2,
+            precision: Some(3),
+            is_old: false,
+            guards_fields: false,
+            system_calls: Vec::new(),
+            events,
+            rings,
+        }
     }
 }
 
@@ -129,6 +142,12 @@ impl State {
         let is_too_new = self.sampling.is_old && (attr.has_build_ids || attr.counts_losses);
         let is_too_fast = matches!(attr.rate, Some(Rate::Frequency(hertz)) if hertz > most);
         let is_odd = matches!(attr.stacks, Stacks::Copied { bytes } if bytes % 8 != 0 || bytes >= 0xffff);
+        // `perf_trace_event_perm`: only a task's system calls show their fields to any user.
+        let is_open_to_all = self.events[&id].owner != Owner::Cpu(cpu)
+            && self.sampling.system_calls.contains(&attr.base.config[0]);
+        if attr.has_fields && self.sampling.guards_fields && !is_open_to_all {
+            return Err(Errno::EPERM);
+        }
         match self.events[&id].pmu.map(|pmu| &self.pmus[pmu]) {
             _ if is_too_new || is_too_fast || is_odd => Err(Errno::EINVAL),
             Some(pmu) if !pmu.covers(cpu) => Err(Errno::ENOENT),

@@ -15,6 +15,8 @@ mod passes;
 mod sampling;
 mod targets;
 mod topdown;
+#[cfg(feature = "sampling")]
+mod tracing;
 
 use super::Linux;
 use super::session::{Session, Snapshot};

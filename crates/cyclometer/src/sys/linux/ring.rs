@@ -140,6 +140,7 @@ mod tests {
             rate: Some(Rate::Frequency(6)),
             precision: 2,
             stacks: Stacks::Copied { bytes: 64 },
+            has_fields: false,
             tracks_tasks: true,
             tracks_switches: true,
             has_build_ids: true,
