@@ -18,7 +18,7 @@ pub(crate) fn fitted(name: &str) -> Cow<'_, str> {
 pub(crate) fn brief(name: &str) -> String {
     let mut name = without_arguments(name, 0, "");
     let qualified = name.strip_prefix('<').or_else(|| Some(name.split_once("<impl ")?.1));
-    if let Some((owner, method)) = qualified.and_then(|rest| rest.split_once(">::")) {
+    if let Some((owner, method)) = qualified.and_then(|rest| rest.rsplit_once(">::")) {
         let owner =
             owner.split(" as ").next().and_then(|owner| owner.rsplit(" for ").next()).unwrap_or(owner);
         name = format!("{owner}::{method}");
@@ -85,6 +85,7 @@ mod tests {
             ("<alloc::vec::Vec<u8, A>>::push", "Vec::push"),
             ("core::num::<impl u64>::wrapping_mul", "u64::wrapping_mul"),
             ("core::cmp::impls::<impl core::cmp::PartialOrd for i32>::lt", "i32::lt"),
+            ("<T as alloc::slice::<impl [T]>::to_vec_in::ConvertVec>::to_vec", "T::to_vec"),
             ("core::ptr::read::<fn() -> u8>", "ptr::read"),
             ("fold<u64, core::iter::Map<I, F>>", "fold"),
             ("std::vector<int, std::allocator<int> >::push_back(std::string const&)", "vector::push_back"),
