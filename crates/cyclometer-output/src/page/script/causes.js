@@ -162,7 +162,10 @@ function differenceFindings(difference, reveal, measured) {
   const totals = `${mark}${amount(baseline, unit)} → ${mark}${amountOf(candidate, unitOf(difference))}`;
   return [
     findingList(inOrder(difference), (cause) => causeFinding(cause, difference, reveal)),
-    noteList("", [`${accountText(difference)} In all, ${totals}${measured}.`, ...difference.notes]),
+    noteList("", [
+      `${accountText(difference)} In all, ${totals}${measured}.`,
+      ...difference.notes.map((note) => `${capitalised(note)}.`),
+    ]),
   ];
 }
 
@@ -193,7 +196,7 @@ function explanation({ result, benchmark, command }, reveal) {
   const measured = ` per ${command ? "run" : "iteration"}${told.source ? `, from ${told.source}` : ""}`;
   const made = div(
     "explanation",
-    told.summary && div("kind", told.summary[0].toUpperCase() + told.summary.slice(1)),
+    told.summary && div("kind", capitalised(told.summary)),
     told.difference && differenceFindings(told.difference, reveal, measured),
     told.hot_spots && hotSpotFindings(told.hot_spots, reveal),
     noteList("", [told.reason && reasonText(told), ...(told.notes ?? [])]),

@@ -38,7 +38,8 @@ function changeLabel(metric) {
 
   const isClear = metric.verdict === "slower" || metric.verdict === "faster";
   const sign = isClear && span("sign", `${OUTCOME_SIGNS[metric.verdict]} `);
-  return span(`change ${metric.verdict}`, sign, changeMark(metric), changeText(metric.change));
+  const size = metric.change === null ? "from 0" : changeMark(metric) + changeText(metric.change);
+  return span(`change ${metric.verdict}`, sign, size);
 }
 
 /** @param {Metric} metric */

@@ -91,7 +91,7 @@ function metricTable(metrics, margin) {
   /** @type {Column[]} */
   const columns = [
     ["counter", "label"],
-    ["baseline", "number"],
+    ["baseline", "number wide"],
     ["candidate", "number"],
     ["change", "number"],
     ["interval", "label muted"],

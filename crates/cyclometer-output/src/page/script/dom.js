@@ -203,6 +203,14 @@ function withCode(text) {
 }
 
 /**
+ * For the terminal's notes, where they stand among sentences. The text must not start with a name.
+ * @param {string} text
+ */
+function capitalised(text) {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
+/**
  * @param {string} classes
  * @param {Content[]} items
  */

@@ -95,11 +95,12 @@ function byImportance(entries) {
 }
 
 /**
- * The samples of an entry's deciding metric.
+ * The samples of an entry's deciding metric, or else of the first that has any.
  * @param {Entry} entry
  * @returns {Series[]}
  */
-function seriesOf({ metric, benchmark, cost }) {
+function seriesOf({ metric: deciding, result, benchmark, cost }) {
+  const metric = [deciding, ...(result?.metrics ?? [])].find((each) => each?.candidate.samples?.length);
   /** @type {(name: string, classes: string, reading: Value) => Series} */
   const series = (name, classes, { quality, unit, samples = [] }) => ({
     name,
@@ -108,7 +109,7 @@ function seriesOf({ metric, benchmark, cost }) {
     samples,
     isExact: quality === "exact",
   });
-  if (metric?.candidate.samples?.length) {
+  if (metric) {
     return [
       series("baseline", "baseline", metric.baseline),
       series("candidate", metric.verdict, metric.candidate),

@@ -2,8 +2,10 @@
 
 /** In pixels. */
 const FLAME_ROW = 21;
-/** A bar that changed by less than this part of itself is drawn as unchanged. */
-const LEAST_FLAME_CHANGE = 0.02;
+/** A sampled change of less than this share of the graph's width is drawn paler, since it may be chance. */
+const TELLING_SHARE = 0.03;
+/** A sampled change that is drawn paler than this gets no arrow. */
+const LEAST_MARKED = 0.05;
 
 /** @type {Map<string, Bounds>} The hue and saturation of each kind of frame. */
 const FRAME_HUES = new Map([
@@ -25,7 +27,7 @@ function frameColour(kind, name) {
   const [hue, saturation] = FRAME_HUES.get(kind) ?? [220, 6];
   const lift = (hash % 9) + (hue === 24 ? 0 : 5);
   return isDark()
-    ? `hsl(${hue} ${saturation * 0.7}% ${36 - lift}%)`
+    ? `hsl(${hue} ${saturation * 0.85}% ${39 - lift}%)`
     : `hsl(${hue} ${saturation}% ${70 + lift}%)`;
 }
 
@@ -34,7 +36,7 @@ function frameColour(kind, name) {
  * @param {number} change From -1 to 1.
  */
 function changeColour(change) {
-  if (Math.abs(change) < LEAST_FLAME_CHANGE) return isDark() ? "hsl(220 9% 23%)" : "hsl(220 12% 90%)";
+  if (change === 0) return isDark() ? "hsl(220 9% 23%)" : "hsl(220 12% 90%)";
   const [hue, strength] = [change > 0 ? 24 : 211, Math.sqrt(Math.abs(change))];
   return isDark()
     ? `hsl(${hue} ${20 + 68 * strength}% ${23 + 16 * strength}%)`
@@ -42,12 +44,26 @@ function changeColour(change) {
 }
 
 /**
- * How a node changed, as a part of its larger side.
- * @param {Calls} calls
- * @param {number} node
+ * A bar that changed by less than this part of itself is grey.
+ * @param {Profile} profile
  */
-function nodeChange({ cost, baseline }, node) {
-  return baseline ? (cost[node] - baseline[node]) / Math.max(cost[node], baseline[node]) : 0;
+function leastChange({ exact }) {
+  return exact ? 0.02 : 0.05;
+}
+
+/**
+ * How strongly to draw a node's change, from -1 to 1: the part of its larger side that is new or gone.
+ * @param {Profile} profile
+ * @param {number} node
+ * @param {number} whole The cost that spans the graph.
+ */
+function nodeChange(profile, node, whole) {
+  const { cost, baseline } = profile.calls;
+  if (!baseline) return 0;
+  const change = cost[node] - baseline[node];
+  const part = change / Math.max(cost[node], baseline[node]);
+  if (Math.abs(part) < leastChange(profile)) return 0;
+  return profile.exact ? part : part * Math.min(1, Math.abs(change) / whole / TELLING_SHARE) ** 2;
 }
 
 /**
@@ -79,13 +95,12 @@ function frameLabel({ name, brief }, room) {
  * @param {CanvasRenderingContext2D} context
  * @param {FlameTree} tree
  * @param {number} node
- * @param {{x: number, y: number, width: number, letter: number}} box
+ * @param {{x: number, y: number, width: number, letter: number, change: number}} box
  */
-function paintLabel(context, tree, node, { x, y, width, letter }) {
+function paintLabel(context, tree, node, { x, y, width, letter, change }) {
   const { calls, exact } = tree.profile;
-  const change = nodeChange(calls, node);
   let room = Math.floor((width - 8) / letter);
-  if (calls.baseline && Math.abs(change) >= LEAST_FLAME_CHANGE && room >= 1) {
+  if (calls.baseline && Math.abs(change) > (exact ? 0 : LEAST_MARKED) && room >= 1) {
     const whole = movement(calls.baseline[node], calls.cost[node], exact);
     const mark = room > whole.length + Math.min(tree.frame(node).brief.length, 16) ? whole : arrow(change);
     context.fillText(mark, x + width - 5 - context.measureText(mark).width, y);
@@ -111,6 +126,8 @@ function paintFlame(canvas, tree, { zoomed, selected, matches }, scrolled) {
   const style = getComputedStyle(canvas);
   context.scale(devicePixelRatio, devicePixelRatio);
   context.font = `${style.fontSize} ${style.fontFamily}`;
+  // This turns off ligatures, which would redraw `::` and `->` in names.
+  context.textRendering = "optimizeSpeed";
   context.textBaseline = "middle";
   context.strokeStyle = style.color;
   const letter = context.measureText("0").width;
@@ -132,15 +149,14 @@ function paintFlame(canvas, tree, { zoomed, selected, matches }, scrolled) {
       const { kind, name } = tree.frame(node);
       const drawn = Math.max(1, length > 3 ? length - 1 : length);
       context.globalAlpha = isMatch === false ? 0.25 : isCaller ? 0.5 : 1;
-      context.fillStyle = tree.profile.calls.baseline
-        ? changeColour(nodeChange(tree.profile.calls, node))
-        : frameColour(kind, name);
+      const change = nodeChange(tree.profile, node, tree.widths[zoomed]);
+      context.fillStyle = tree.profile.calls.baseline ? changeColour(change) : frameColour(kind, name);
       context.beginPath();
       context.roundRect(x, y, drawn, FLAME_ROW - 1, length > 8 ? 3 : 0);
       context.fill();
       context.globalAlpha = isMatch === false ? 0.45 : isCaller ? 0.7 : 1;
       context.fillStyle = style.color;
-      paintLabel(context, tree, node, { x, y: y + FLAME_ROW / 2, width: length, letter });
+      paintLabel(context, tree, node, { x, y: y + FLAME_ROW / 2, width: length, letter, change });
       if (isMatch || node === selected) {
         const line = node === selected ? 2 : 1;
         context.globalAlpha = 1;

@@ -36,6 +36,13 @@ class FlameTree {
     }
   }
 
+  /** How many rows, from the top, have one bar that nearly fills them. */
+  trunkRows() {
+    return (
+      1 + this.rows.findLastIndex((row) => row.some((node) => this.widths[node] >= 0.95 * this.widths[0]))
+    );
+  }
+
   /** @param {number} node */
   frame(node) {
     return this.profile.calls.frames[this.profile.calls.frame[node]];

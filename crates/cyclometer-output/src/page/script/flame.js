@@ -2,6 +2,8 @@
 
 /** @type {Bounds} How many rows are in view, of a graph that has more. */
 const FLAME_ROWS = [10, 28];
+/** Of the callers that all stacks share, at most so many are in view at first. */
+const MOST_TRUNK_ROWS = 10;
 const FLAME_KEYS = "Arrows move, Enter zooms, Escape resets, / searches.";
 
 class FlameGraph {
@@ -37,8 +39,7 @@ class FlameGraph {
       "flame",
       toolbar,
       this.#viewport,
-      this.#status,
-      fill(this.#legend, flameLegend(profile)),
+      div("flame-foot", this.#status, fill(this.#legend, flameLegend(profile))),
       this.#tooltip,
     );
     withAttributes(this.#viewport, {
@@ -75,7 +76,13 @@ class FlameGraph {
 
   #listen() {
     const paint = () => this.#paint();
-    onResize(this.#viewport, paint);
+    let isPlaced = false;
+    onResize(this.#viewport, () => {
+      // Only an element that has been laid out can scroll.
+      if (!isPlaced) this.#viewport.scrollTop ||= (this.#tree.trunkRows() - MOST_TRUNK_ROWS) * FLAME_ROW;
+      isPlaced = true;
+      paint();
+    });
     onThemeChange(() => {
       fill(this.#legend, flameLegend(this.#tree.profile));
       paint();
@@ -221,7 +228,8 @@ class FlameGraph {
 }
 
 /** @param {Profile} profile */
-function flameLegend({ calls, exact }) {
+function flameLegend(profile) {
+  const { calls, exact } = profile;
   /** @type {(colour: string, label: string) => Content} */
   const swatch = (colour, label) => {
     const patch = span("swatch");
@@ -237,9 +245,9 @@ function flameLegend({ calls, exact }) {
   }
   return [
     swatch(changeColour(0.8), "▲ costs more"),
-    swatch(changeColour(0), "unchanged"),
+    swatch(changeColour(0), `within ${100 * leastChange(profile)}%`),
     swatch(changeColour(-0.8), "▼ costs less"),
-    !exact && span("", "From samples, so narrow bars differ by chance."),
+    !exact && span("", "Pale bars may differ by chance."),
     pruned,
   ];
 }

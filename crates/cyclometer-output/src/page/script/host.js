@@ -26,7 +26,7 @@ function capabilityTable(capabilities) {
       tableRow(columns, [span(`tag ${classes}`, `${sign} ${status}`), nameList(group), reasonText(group[0])]),
     );
   });
-  return table(columns, rows);
+  return div("capabilities", table(columns, rows));
 }
 
 /** @param {PageDocument} document */

@@ -13,6 +13,7 @@ function measurementsPage(data) {
   // Details would push a longer list off the screen, unless they are what the page was made for.
   const opened =
     ranked.find(({ profiles }) => profiles.length > 0) ??
+    ranked.find(({ outcome }) => outcome === "failed") ??
     (entries.length <= 2 && (inSummary[0] ?? entries.at(-1)));
   if (opened) list.open(opened);
   return [

@@ -49,13 +49,19 @@ function distributionChart(sides, sorted, range, unit) {
   return chart(description.join("; "), bottom + MARGIN.bottom, (width) => {
     /** @type {Bounds} */
     const bounds = [MARGIN.right + 8, width - MARGIN.right - 8];
-    const scale = linearScale(range, bounds, width / 100);
+    // The curves need room to fall to the floor.
+    const room = 0.15 * (range[1] - range[0]);
+    const scale = linearScale(
+      [Math.max(Math.min(0, range[0]), range[0] - room), range[1] + room],
+      bounds,
+      width / 100,
+    );
     const ridges = sides.map((side, index) => {
       const floor = MARGIN.top + RIDGE * (index + (sides.length === 1 ? 1.5 : 1)) - 11;
       const places = sorted[index].map(scale.at);
-      const rug = places
-        .filter((x) => x >= bounds[0] && x <= bounds[1])
-        .map((x) => `M${point(x, floor + 2)}v7`);
+      const rug = sorted[index]
+        .filter((value) => value >= range[0] && value <= range[1])
+        .map((value) => `M${point(scale.at(value), floor + 2)}v7`);
       const middle = scale.at(medians[index]);
       const isLeft = middle < width / 2;
       const label = {
@@ -91,7 +97,7 @@ function sequenceChart(sides, range, unit) {
   const count = extent(sides.map((side) => side.samples.length))[1];
   return chart("The samples in the order taken", bottom + MARGIN.bottom, (width) => {
     const x = linearScale([1, count], [MARGIN.left, width - MARGIN.right], Math.min(count - 1, width / 110));
-    const y = linearScale(range, [bottom, MARGIN.top], 4);
+    const y = linearScale(range, [bottom, MARGIN.top], 5);
     const marks = sides.map((side) => {
       const outline = side.samples.map((value, index) =>
         value < range[0] || value > range[1] ? "" : `M${point(x.at(index + 1), y.at(value))}${MARKS[0]}`,

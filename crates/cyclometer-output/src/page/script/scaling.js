@@ -85,6 +85,14 @@ function growth({ points }) {
   return sum(offsets.map((offset, index) => offset * ys[index])) / sum(offsets.map((offset) => offset ** 2));
 }
 
+/**
+ * @param {string} base
+ * @param {number} power
+ */
+function powerText(base, power) {
+  return Math.abs(power) < 0.05 ? "constant" : [base, element("sup", "", power.toFixed(2).replace("-", "−"))];
+}
+
 /** @param {Bounds} range */
 function needsLog([least, most]) {
   return least > 0 && most / least >= LOG_SPAN;
@@ -131,12 +139,12 @@ function scalingChart({ family, key, lines }) {
   const legend = lines.map((line) => {
     const side = lines.some((each) => each.isBaseline) && (line.isBaseline ? "baseline" : "candidate");
     const power = growth(line);
-    const fit = power !== null && span("muted", ` ≈ ${key || "n"}`, element("sup", "", power.toFixed(2)));
+    const fit = power !== null && span("muted", " ≈ ", powerText(key || "n", power));
     const name = [line.name, side].filter(Boolean).join(", ") || family;
     return legendItem(curveClasses(line), line.mark, span("", name, fit));
   });
-  const axes =
-    isLogX && isLogY ? ", both axes logarithmic" : isLogX || isLogY ? ", one axis logarithmic" : "";
+  const logarithmic = isLogX && isLogY ? "both" : isLogX ? key || "parameter" : metric;
+  const axes = (isLogX || isLogY) && ` · ${logarithmic} on a log scale`;
   const heading = element("h3", "", family && span("name", family), " ", span("muted", title, axes));
   return element("figure", "card padded", heading, drawing, caption(legend));
 }

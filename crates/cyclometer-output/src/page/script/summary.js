@@ -47,7 +47,8 @@ function headline(entries, noun) {
 
 /** @param {PageDocument} document */
 function sidesLine({ comparison, host }) {
-  if (!comparison?.baseline) return div("muted", hostText(host));
+  const isInTitle = document.title === `${comparison?.baseline} → ${comparison?.candidate}`;
+  if (!comparison?.baseline || isInTitle) return div("muted", hostText(host));
   if (!comparison.candidate) return div("muted", "against ", span("name", comparison.baseline));
   return div("muted", span("name", comparison.baseline), " → ", span("name", comparison.candidate));
 }
