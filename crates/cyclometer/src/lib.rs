@@ -36,7 +36,7 @@ pub mod kpep;
 mod linux;
 mod metric;
 mod order;
-#[allow(dead_code, unused_imports)]
+#[cfg(any(target_os = "linux", feature = "catalog", test))]
 mod pfm;
 mod plan;
 mod quantity;
@@ -65,7 +65,7 @@ pub mod topology;
 #[cfg(any(not(any(target_os = "linux", target_os = "macos", windows)), test))]
 mod unsupported;
 mod value;
-#[allow(dead_code, unused_imports)]
+#[cfg(any(target_os = "linux", windows, feature = "kpep", test))]
 mod vocabulary;
 #[cfg(any(windows, test))]
 #[cfg_attr(not(windows), allow(dead_code, unused_imports))]

@@ -3,10 +3,12 @@
 //! This module serves `cyclometer list` and `plan`, and has no stable API. It counts nothing.
 
 mod listed;
+mod metrics;
 mod placement;
 
 pub use listed::{Kind, Listed, Opens};
 pub(crate) use listed::{Wanted, generic_events, listed_by_planning};
+pub use metrics::{ListedMetric, MetricGroup};
 pub use placement::{Bank, Placement};
 
 use crate::backend::Backend;

@@ -9,12 +9,16 @@ mod expression;
 mod families;
 mod formula;
 mod grouping;
+#[cfg(feature = "catalog")]
+mod listing;
 mod ratios;
 mod selection;
 mod shares;
 #[cfg(test)]
 mod tests;
 
+#[cfg(feature = "catalog")]
+pub(crate) use listing::listed;
 pub(crate) use ratios::derived;
 
 use crate::backend::Backend;

@@ -9,7 +9,7 @@ use super::{Metric, Role, scale_and_unit};
 use crate::table;
 use crate::{Cause, Error, Reason};
 
-const TOP_DOWN: &str = "topdown";
+pub(super) const TOP_DOWN: &str = "topdown";
 
 /// The metrics that `lists` name or define, each once, for each type of core that has its own.
 pub(super) fn select(cores: &[Core<'_>], lists: &[String]) -> Result<Vec<Metric>, Error> {
@@ -202,7 +202,7 @@ impl<'a> Selection<'a> {
 }
 
 /// The built-in first level, or else the vendor's, and the vendor's other levels up to `levels`.
-fn top_down<'a>(core: &'a Core<'a>, levels: u8) -> Result<Vec<Definition<'a>>, Error> {
+pub(super) fn top_down<'a>(core: &'a Core<'a>, levels: u8) -> Result<Vec<Definition<'a>>, Error> {
     let has_own = |members: &[Definition<'_>]| members.iter().any(|member| level(&member.1) == Some(1));
     // The vendor's formulas come before the architecture's.
     let is_known = !core.family.is_empty() && core.family != families::ANY_ARM;

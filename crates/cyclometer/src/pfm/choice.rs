@@ -1,6 +1,7 @@
 //! Which of libpfm4's tables is a CPU's own. A CPU that is not listed gets none of them.
 
-use super::{Core, TableInfo};
+use super::Core;
+use super::library::TableInfo;
 use crate::table::Model;
 
 /// Models of family 6. A table that the installed release lacks is simply not found.

@@ -28,6 +28,10 @@ pub(crate) struct TableInfo {
     pub(crate) name: String,
     pub(crate) is_core: bool,
     pub(crate) is_detected: bool,
+    #[cfg_attr(
+        not(all(target_os = "linux", target_env = "gnu", target_pointer_width = "64")),
+        allow(dead_code)
+    )]
     pub(crate) first_event: i32,
 }
 
@@ -66,6 +70,7 @@ pub(crate) fn encode(name: &str, core: Core<'_>) -> Result<Encoding, Failure> {
 }
 
 /// Every `EVENT:MASK` of the core's table, and every `EVENT` that has no masks.
+#[cfg_attr(not(feature = "catalog"), allow(dead_code))]
 pub(crate) fn events(core: Core<'_>) -> Result<Vec<Entry>, Reason> {
     let listed = with_libpfm(|library| Ok(library.events(&own_table(library, core)?)));
     let mut entries = Vec::new();

@@ -6,12 +6,14 @@ mod choice;
 #[cfg(feature = "libpfm")]
 mod errata;
 #[cfg(feature = "libpfm")]
-mod library;
+pub(crate) mod library;
 #[cfg(all(test, feature = "libpfm", target_os = "linux", target_arch = "x86_64"))]
 mod tests;
 
 #[cfg(feature = "libpfm")]
-pub(crate) use library::{Code, Encoded, Entry, Libpfm, TableInfo, encode, events};
+pub(crate) use library::encode;
+#[cfg(feature = "catalog")]
+pub(crate) use library::events;
 
 use crate::Reason;
 use crate::table::Model;

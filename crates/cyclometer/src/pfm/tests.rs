@@ -1,6 +1,6 @@
 //! Against the system's library, and against a synthetic one for releases that are not installed.
 
-use super::library::encode_with;
+use super::library::{Code, Encoded, Entry, Libpfm, TableInfo, encode_with, events};
 use super::*;
 
 const SKYLAKE_X: &str = "GenuineIntel-6-55-4";

@@ -9,7 +9,7 @@ use std::ffi::{CStr, CString, c_char, c_int};
 use std::ptr::{null, null_mut};
 use std::sync::{Mutex, PoisonError};
 
-use crate::pfm::{Code, Encoded, Entry, Libpfm, TableInfo};
+use crate::pfm::library::{Code, Encoded, Entry, Libpfm, TableInfo};
 
 const PFM_OS_PERF_EVENT: c_int = 1;
 /// `PFM_PLM0 | PFM_PLM3 | PFM_PLMH`

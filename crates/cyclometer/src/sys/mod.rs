@@ -36,8 +36,9 @@ pub(crate) use libpfm::with_libpfm;
 /// Only glibc can give the library a namespace of its own.
 #[cfg(all(
     feature = "libpfm",
+    any(target_os = "linux", feature = "catalog", test),
     not(all(target_os = "linux", target_env = "gnu", target_pointer_width = "64"))
 ))]
-pub(crate) fn with_libpfm<T>(_: impl FnOnce(&dyn crate::pfm::Libpfm) -> T) -> Option<T> {
+pub(crate) fn with_libpfm<T>(_: impl FnOnce(&dyn crate::pfm::library::Libpfm) -> T) -> Option<T> {
     None
 }

@@ -5,7 +5,6 @@ use crate::event::{Cache, CacheEvent, CacheOperation, Portable};
 
 impl Generic {
     /// One line, for lists. A machine's [note](super::Meaning::note) is the more exact.
-    #[allow(dead_code)]
     pub(crate) fn description(self) -> String {
         match self {
             Self::Portable(event) => portable(event).to_owned(),

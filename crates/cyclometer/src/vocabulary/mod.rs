@@ -3,6 +3,7 @@
 
 #[cfg(any(feature = "kpep", test))]
 mod apple;
+#[cfg(feature = "catalog")]
 mod descriptions;
 #[cfg(any(target_os = "linux", feature = "catalog", test))]
 mod linux;
@@ -18,7 +19,7 @@ pub(crate) use linux::on_linux;
 #[cfg(any(windows, test))]
 pub(crate) use windows::{meaning_on_windows, named_on_windows, on_windows};
 
-use crate::event::{CacheEvent, Portable, Selector};
+use crate::event::{CacheEvent, Portable};
 
 /// An event that is named alike on every machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,7 +51,9 @@ const fn row(event: &'static str, natives: &'static str, note: &'static str) -> 
 }
 
 impl Generic {
-    pub(crate) fn of(selector: &Selector) -> Option<Self> {
+    #[cfg(feature = "kpep")]
+    pub(crate) fn of(selector: &crate::event::Selector) -> Option<Self> {
+        use crate::event::Selector;
         match selector {
             Selector::Portable(portable) => Some(Self::Portable(*portable)),
             Selector::Cache(cache) => Some(Self::Cache(*cache)),
@@ -84,6 +87,7 @@ impl Generic {
 
 impl Meaning {
     /// The events that count it, best first.
+    #[cfg_attr(not(any(windows, feature = "kpep")), allow(dead_code))]
     pub(crate) fn natives(self) -> impl Iterator<Item = &'static str> {
         match self {
             Self::Mapped(row) => row.natives.split_ascii_whitespace(),
@@ -92,6 +96,7 @@ impl Meaning {
     }
 
     /// What it counts, where its name would mislead.
+    #[cfg_attr(not(any(target_os = "linux", windows, feature = "catalog")), allow(dead_code))]
     pub(crate) fn note(self) -> Option<&'static str> {
         match self {
             Self::Mapped(row) if !row.note.is_empty() => Some(row.note),

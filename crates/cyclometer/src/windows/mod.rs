@@ -7,6 +7,8 @@
 
 mod accounting;
 mod bytes;
+#[cfg(feature = "catalog")]
+mod catalog;
 mod diagnosis;
 mod encoded;
 mod etw;
@@ -41,6 +43,8 @@ use crate::backend::{Backend, Selection};
 #[cfg(feature = "sampling")]
 use crate::sampling::{Failure, Sampler, Subject};
 use crate::{Error, Host, Request, Survey};
+#[cfg(feature = "catalog")]
+use crate::{catalog::Placement, linux::catalog::Described, table::Tables};
 
 #[derive(Default)]
 pub(crate) struct Windows<S>(S);
@@ -59,6 +63,25 @@ impl<S: WindowsSys> Backend for Windows<S> {
 
     fn open(&self, plan: &Self::Plan, selection: Selection) -> Result<Self::Session, Error> {
         session::Session::open(self.0.clone(), Arc::clone(plan), selection)
+    }
+
+    #[cfg(feature = "catalog")]
+    fn described(&self, tables: &Tables) -> Option<Described>
+    where
+        Self: 'static,
+    {
+        let model = registry::models(&self.0).into_iter().next()?;
+        Some(Described::new(Some(model), tables, None))
+    }
+
+    #[cfg(feature = "catalog")]
+    fn lay_out(&self, request: &Request, _: Option<&Described>) -> Result<Vec<(usize, Placement)>, Error> {
+        catalog::lay_out(&self.0, request)
+    }
+
+    #[cfg(feature = "catalog")]
+    fn own_events(&self) -> Vec<(String, String)> {
+        catalog::own_events(&self.0)
     }
 
     fn survey(&self) -> Survey {

@@ -244,6 +244,10 @@ impl<'a> Parser<'a> {
         let start = self.offset;
         let letters = self.word();
         match letters.char_indices().find(|(_, letter)| !MODIFIER_LETTERS.contains(*letter)) {
+            Some((index, 'R')) => Err(self.error_at(
+                start + index,
+                "`R` asks for a retirement latency, which cyclometer does not measure",
+            )),
             Some((index, letter)) => Err(self.error_at(
                 start + index,
                 &format!("`{letter}` is not a modifier; they are {MODIFIER_LETTERS}"),

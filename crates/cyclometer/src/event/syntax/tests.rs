@@ -80,6 +80,7 @@ fn bad_syntax_gets_its_column() {
         ("{cycles,{cs}}", 9),
         ("cycles}", 7),
         ("cycles:uz", 9),
+        ("cpu/event=1/R", 13),
         ("cycles:", 8),
         ("cpu/event=0xzz/", 11),
         ("cpu/event=1", 12),

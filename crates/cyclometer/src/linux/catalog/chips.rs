@@ -169,7 +169,8 @@ fn arm_core(midr: u32) -> Unit {
         _ => 0,
     };
     Unit {
-        name: "armv8_pmuv3".to_owned(),
+        // As on a server, whose firmware uses ACPI. The name without its number finds it too.
+        name: "armv8_pmuv3_0".to_owned(),
         formats: "event:config:0-15 long:config1:0 rdpmc:config1:1".to_owned(),
         events: "cpu_cycles:event=0x11 inst_retired:event=0x08".to_owned(),
         // Fujitsu's A64FX has eight. Arm's own cores have six, unless a licensee chooses more.
@@ -245,13 +246,22 @@ fn amd_device(family: u32, model: u32, name: &str) -> Option<(String, u32)> {
     Some((formats.to_owned(), general))
 }
 
-/// The filters of the caching agents before Skylake are left out: each generation has its own.
+/// Of the caching agents' filters, it has those that the tables' metrics use.
 fn intel_device(model: u32, unit: &str) -> String {
     let is_before_skylake = matches!(model, 0x2d | 0x3e | 0x3f | 0x4f | 0x56 | 0x57 | 0x85);
     let is_ice_lake = matches!(model, 0x6a | 0x6c | 0x86);
     let is_later = matches!(model, 0x8f | 0xad..=0xaf | 0xb6 | 0xcf | 0xdd);
     let own = match unit {
         "qpi" | "pcu" if is_before_skylake => "event:config:0-7,21 occ_sel:config:14-15",
+        "cbox" if model == 0x2d => {
+            "filter_tid:config1:0-4 filter_state:config1:18-22 filter_opc:config1:23-31"
+        }
+        "cbox" if model == 0x3e => {
+            "filter_tid:config1:0-4 filter_state:config1:17-22 filter_opc:config1:52-60"
+        }
+        "cbox" if is_before_skylake => {
+            "filter_tid:config1:0-5 filter_state:config1:17-23 filter_opc:config1:52-60 filter_nc:config1:62"
+        }
         _ if is_before_skylake => "",
         "iio" if model == 0x55 => "ch_mask:config:36-43 fc_mask:config:44-46",
         "upi" if model == 0x55 => "umask:config:8-15,32-43,45-55",

@@ -20,6 +20,9 @@ use crate::{Cause, Reason, pfm};
 
 type Judge<'a> = &'a dyn Fn(&Event, Result<Counter, Reason>) -> Opens;
 
+/// A table's name for a PMU, the PMU if its format is known, and why the machine lacks it.
+type Owner<'a> = (&'a str, Option<&'a Arc<Pmu>>, Option<Reason>);
+
 /// The names of `machine`, which `opens` judges. A PMU that it lacks is encoded as `described`.
 pub(super) fn list<S: Files>(
     described: &Described,
@@ -99,7 +102,7 @@ impl<S: Files> Lister<'_, S> {
         let of_model =
             |pmu: &&Arc<Pmu>| !pmu.is_core() || self.filled.model(Some(pmu)).as_ref() == Some(table.model());
         let filled: Vec<Arc<Pmu>> = self.filled.all_pmus().iter().filter(of_model).cloned().collect();
-        let mut owner: Option<(&str, Option<&Arc<Pmu>>, Option<Reason>)> = None;
+        let mut owner: Option<Owner<'_>> = None;
         for event in table.events() {
             let mut entry = entry_for(&event);
             if !(self.wanted.test)(&entry) {

@@ -170,3 +170,26 @@ fn a_wrong_name_or_value_is_one_line() {
     let damaged = Tables::from_fn(|_| Err(NoTable::Damaged("line 3 is cut".to_owned())));
     assert!(error("stalls.total", damaged).to_string().ends_with("line 3 is cut"));
 }
+
+#[cfg(feature = "catalog")]
+#[test]
+fn lists_and_plans_show_sources_and_what_each_event_lacks() {
+    use crate::catalog::{Opens, Wanted};
+    let mut setup = Setup::default();
+    register(&mut setup, "theirs", &[("Architecture", 2)], "Stalls", &[("Event", 0xa3), ("Unit", 4)]);
+    setup.import(&script(setup.x86_model.as_ref().unwrap(), &[("", 0x1a8, 0)]).unwrap());
+    let (backend, tables) = (Windows(Sim::new(setup)), tables());
+    let described = backend.described(&tables);
+    let listed = backend.list(&tables, described.as_ref(), Wanted { test: &|_| true, is_search: false });
+    let entry = |name| listed.iter().find(|entry| entry.event.name == name).expect(name);
+    assert_eq!(entry("Stalls").summary, "a registered profile source for r4a3");
+    assert_eq!(entry("TotalCycles").summary, "a profile source for cycles");
+    let opens = ["Stalls", "stalls.any", "cycles", "stalls.total", "cyclometer_r1a8", "dTLB-loads"];
+    assert_eq!(opens.map(|name| entry(name).opens == Opens::Yes), [true, true, true, false, false, false]);
+
+    let events = "stalls.any,branches,branch-misses,LLC-loads,TotalIssues,stalls.total";
+    let placed = backend.lay_out(&request(events, Target::Thread).tables(tables), None).unwrap();
+    assert_eq!(placed.iter().map(|(pass, _)| *pass).collect::<Vec<_>>(), [0, 0, 0, 0, 1, 0]);
+    assert_eq!(placed[0].1.native.as_deref(), Some("Stalls"));
+    assert!(placed[3].1.note.as_ref().unwrap().contains("upper bound") && placed[5].1.obstacle.is_some());
+}
