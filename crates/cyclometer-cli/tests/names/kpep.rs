@@ -1,10 +1,10 @@
 //! `cyclometer list` and `cyclometer plan` on Apple's event tables.
 
-mod program;
-
 use cyclometer_testkit::{Scratch, assert_matches_schema, corpus};
-use program::{Ran, cyclometer, named, run};
 use serde_json::json;
+
+use crate::assert_refused;
+use crate::program::{Ran, cyclometer, named, run};
 
 /// Synthetic, with the numbers and masks of an M1.
 const TABLE: &str = r#"<?xml version="1.0" encoding="UTF-8"?>
@@ -38,17 +38,6 @@ fn with_table(contents: impl AsRef<[u8]>, line: &str) -> Ran {
     let scratch = Scratch::new();
     std::fs::write(scratch.file("table.plist"), contents).unwrap();
     run(cyclometer(line).args(["--kpep", &scratch.file("table.plist")]))
-}
-
-#[track_caller]
-fn assert_refused(ran: &Ran, words: &str) {
-    assert_eq!(
-        (ran.code, ran.stdout.as_str(), ran.stderr.lines().count()),
-        (Some(2), "", 1),
-        "{}",
-        ran.stderr
-    );
-    assert!(ran.stderr.contains(words), "{}", ran.stderr);
 }
 
 #[test]
