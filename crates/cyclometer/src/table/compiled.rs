@@ -1,4 +1,4 @@
-//! The compiled form: lines of fields separated by tabs, which a look-up scans without an index.
+//! The compiled form: lines of fields separated by tabs.
 //!
 //! ```text
 //! cyclometer-table  FORMAT  CHECKSUM      of all the later lines
@@ -19,11 +19,21 @@ const EXTENSION: &str = "v1.table";
 /// The events and metrics of one model of CPU.
 #[derive(Clone)]
 pub struct Table {
-    pub(super) model: Model,
+    model: Model,
     pub(super) text: String,
+    /// Where each line ends. A metric looks hundreds of names up, and none should scan the descriptions.
+    ends: Vec<usize>,
 }
 
 impl Table {
+    pub(super) fn of_text(model: &Model, text: String) -> Self {
+        let mut ends = Vec::new();
+        for (end, _) in text.match_indices('\n') {
+            ends.push(end);
+        }
+        Self { model: model.clone(), text, ends }
+    }
+
     /// The name of the file that holds the table of `model`.
     pub fn file_name(model: &Model) -> String {
         format!("{model}.{EXTENSION}")
@@ -47,7 +57,7 @@ impl Table {
         if u64::from_str_radix(sum, 16) != Ok(checksum(rest.as_bytes())) {
             return Err(damaged(&"it is damaged"));
         }
-        let table = Self { model: model.clone(), text };
+        let table = Self::of_text(model, text);
         if table.heading(0) != model.to_string() {
             return Err(damaged(&"it is the table of another CPU"));
         }
@@ -110,7 +120,7 @@ impl Table {
     }
 
     fn rows<'a, 'n>(&'a self, kind: &'static str, name: Option<&'n str>) -> Rows<'a, 'n> {
-        Rows { lines: self.text.split('\n'), kind, name }
+        Rows { text: &self.text, ends: &self.ends, kind, name }
     }
 }
 
@@ -137,7 +147,8 @@ const fn mix(sum: u64, word: u64) -> u64 {
 }
 
 struct Rows<'a, 'n> {
-    lines: std::str::Split<'a, char>,
+    text: &'a str,
+    ends: &'a [usize],
     kind: &'static str,
     name: Option<&'n str>,
 }
@@ -147,8 +158,13 @@ impl<'a> Iterator for Rows<'a, '_> {
 
     fn next(&mut self) -> Option<Fields<'a>> {
         loop {
-            let Some(row) = self.lines.next()?.strip_prefix(self.kind) else { continue };
-            if self.name.is_none_or(|name| Fields(row).text().eq_ignore_ascii_case(name)) {
+            let [previous, end] = *self.ends.first_chunk()?;
+            self.ends = &self.ends[1..];
+            let Some(row) = self.text[previous + 1..end].strip_prefix(self.kind) else { continue };
+            let is_called = |name: &str| {
+                row.as_bytes().get(name.len()) == Some(&b'\t') && row[..name.len()].eq_ignore_ascii_case(name)
+            };
+            if self.name.is_none_or(is_called) {
                 return Some(Fields(row));
             }
         }

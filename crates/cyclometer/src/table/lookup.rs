@@ -61,7 +61,8 @@ impl Store {
                 return Ok(Some(self.0.join(name)));
             }
             Ok(_) => "it is damaged".to_owned(),
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(None),
+            // A service or a container may have a home directory that it cannot enter.
+            Err(_) if !pointer.exists() => return Ok(None),
             Err(error) => error.to_string(),
         };
         let pointer = pointer.display();

@@ -33,7 +33,7 @@ impl Table {
         for Group { name, description } in &contents.groups {
             push_row(&mut rows, &["g", name, description]);
         }
-        Self { model: model.clone(), text: format!("{SIGNATURE}{:016x}\n{rows}", checksum(rows.as_bytes())) }
+        Self::of_text(model, format!("{SIGNATURE}{:016x}\n{rows}", checksum(rows.as_bytes())))
     }
 
     /// The contents of its [file](Self::file_name).
