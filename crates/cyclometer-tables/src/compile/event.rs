@@ -44,7 +44,13 @@ pub(super) struct Selector {
 impl Selector {
     pub(super) fn of(record: &Record<'_>) -> Result<Self, String> {
         let code = record.number("EventCode")? | record.number("ExtSel")? << 8;
-        Ok(Self { code, umask: record.number("UMask")?, filter: String::new() })
+        let mut umask =
+            record.number("UMask")? | (record.number("UMaskExt")? | record.number("UMask2")?) << 8;
+        // In the I/O units' events the high bits only repeat these two masks, and fit no field.
+        if record.number("PortMask")? | record.number("FCMask")? != 0 {
+            umask &= 0xff;
+        }
+        Ok(Self { code, umask, filter: String::new() })
     }
 }
 
@@ -94,7 +100,12 @@ pub(super) fn read<'a>(
         ..Event::default()
     };
     let mut event = NewEvent { name: name.to_ascii_lowercase(), pmu, terms: terms(record, selector)?, rest };
-    if let Some((_, terms, counter)) = FIXED_EVENTS.iter().find(|(fixed, ..)| *fixed == event.name) {
+    // The small cores give this name to a general event.
+    let is_namesake =
+        event.name == "cpu_clk_unhalted.ref" && matches!(event.rest.placement, Placement::General(_));
+    if let Some((_, terms, counter)) =
+        FIXED_EVENTS.iter().find(|(fixed, ..)| *fixed == event.name && !is_namesake)
+    {
         event.terms = (*terms).to_owned();
         event.rest.placement = Placement::Fixed(*counter);
     }

@@ -12,12 +12,6 @@ use crate::{Cpu, Words, corpus, tree};
 /// One event in this many also goes through the search by name.
 const SEARCHED: usize = 40;
 
-const EVENT_EXCEPTIONS: &[Exception] = &[(
-    "silvermont goldmont goldmontplus elkhartlake snowridgex knightslanding",
-    "CPU_CLK_UNHALTED.REF",
-    "it gets the fixed counter's code that the name has on Nehalem",
-)];
-
 const IN_SYSFS: &str = "the table leaves the architecture's events to sysfs";
 
 const METRIC_EXCEPTIONS: &[Exception] = &[
@@ -123,7 +117,7 @@ fn check_metrics(cpu: &Cpu, tally: &mut Tally) {
 #[test]
 fn every_core_event_encodes_and_every_metric_parses_and_resolves() {
     let Some((root, _)) = tree() else { return };
-    let (mut events, mut metrics) = (Tally::new(EVENT_EXCEPTIONS), Tally::new(METRIC_EXCEPTIONS));
+    let (mut events, mut metrics) = (Tally::new(&[]), Tally::new(METRIC_EXCEPTIONS));
     let mut seen = BTreeSet::new();
     for (table, models) in corpus::rows(root).into_iter().filter(|(table, _)| seen.insert(table.clone())) {
         let cpu = Cpu::new(&table, models[0].clone());

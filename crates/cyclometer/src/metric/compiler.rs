@@ -52,6 +52,10 @@ impl<'a> Compiler<'a> {
                     }
                     (Ok(_), _) => return Err(Error::metric(&input.event, "it is not one event".to_owned())),
                     (Err(error), _) if input.is_users => return Err(error),
+                    _ if input.event.ends_with("/R") || input.event.ends_with(":R") => Reason::new(
+                        Cause::NotSupported,
+                        format!("it needs {}, a retirement latency, which cannot be counted", input.label),
+                    ),
                     _ => self.core.obstacle.clone().unwrap_or_else(|| {
                         let text = format!("it needs {}, which this machine does not offer", input.label);
                         Reason::new(Cause::NotSupported, text)
