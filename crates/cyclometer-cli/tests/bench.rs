@@ -6,12 +6,14 @@
 use std::fs;
 use std::process::{Command, Output};
 
+use cyclometer::table::Model;
 use cyclometer_testkit::{Scratch, assert_matches_schema};
 use serde_json::Value;
 
 fn bench(scratch: &Scratch, line: &str) -> Output {
     let mut command = Command::new(env!("CARGO_BIN_EXE_cyclometer"));
     command.arg("bench").args(line.split(' ')).current_dir(scratch.path());
+    command.env("CYCLOMETER_CACHE_DIR", scratch.file("cache"));
     command.env("CARGO_TARGET_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/stock")).output().unwrap()
 }
 
@@ -82,6 +84,20 @@ fn harness_flags_reach_every_bench_target_and_the_documents_are_joined() {
     assert_eq!(bench(&scratch, &format!("--bench third {quickly} --noplot")).status.code(), Some(0));
     assert_eq!(bench(&scratch, &format!("{quickly} --nonsense")).status.code(), Some(2));
     assert_eq!(bench(&scratch, &format!("{quickly} -e no-such-event")).status.code(), Some(2));
+    a_tables_metric_is_a_column(&scratch, quickly);
+}
+
+/// It shares the build of the stock crate. The table is synthetic, and needs no PMU.
+fn a_tables_metric_is_a_column(scratch: &Scratch, quickly: &str) {
+    fs::create_dir_all(scratch.file("vendor/own")).unwrap();
+    let row = format!("{},v1,own,core", Model::of_this_machine()[0]);
+    fs::write(scratch.file("vendor/mapfile.csv"), row).unwrap();
+    let metrics = r#"[{"MetricName": "seven", "MetricExpr": "7 + 0 * faults", "MetricGroup": "Odd"}]"#;
+    fs::write(scratch.file("vendor/own/metrics.json"), metrics).unwrap();
+    let output = bench(scratch, &format!("--bench second {quickly} --tables vendor -M ODD --json -"));
+    let document: Value = serde_json::from_slice(&output.stdout).unwrap();
+    let reading = &document["benchmarks"][0]["readings"][0];
+    assert!(reading["name"] == "seven" && reading["value"] == 7, "{document:#}");
 }
 
 #[test]

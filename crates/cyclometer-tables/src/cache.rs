@@ -51,7 +51,12 @@ impl Installation {
         if let Some(table) = saved(&self.directory, model).filter(compile::is_by_this_compiler) {
             return Ok(table);
         }
-        let table = self.tree().compile(model)?;
+        let table = self.tree().compile(model).map_err(|lack| match lack {
+            NoTable::Damaged(problem) => {
+                NoTable::Damaged(format!("{problem}; fetch or import the tables again"))
+            }
+            absent => absent,
+        })?;
         // A cache that cannot be written only costs time.
         let _ = save(&self.directory, &table);
         Ok(table)

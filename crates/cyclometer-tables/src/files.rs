@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::Error;
 
-/// Twenty times the largest table that has been published.
+/// Many times the largest file that has been published.
 pub(crate) const MOST_FILE_BYTES: u64 = 128 << 20;
 
 const MOST_LINKS: usize = 4;

@@ -20,22 +20,35 @@ pub(crate) struct Sources {
     /// The vendor's name and version for the first row.
     pub(crate) title: String,
     pub(crate) files: Vec<SourceFile>,
-    /// What the rows name, yet is not there.
-    pub(crate) missing: Vec<String>,
+    missing: Option<Missing>,
+}
+
+/// What a CPU's table needs, yet is not there.
+pub(crate) enum Missing {
+    File(String),
+    Directory(String),
 }
 
 impl Sources {
-    /// The files of one CPU. `origin` names the tables in a message.
-    pub(crate) fn of(files: &dyn Files, origin: &str, model: &Model) -> Result<Self, NoTable> {
+    /// The files of one CPU, or else the first of them that is missing. `origin` names the tables in a message.
+    pub(crate) fn of(
+        files: &dyn Files,
+        origin: &str,
+        model: &Model,
+    ) -> Result<Result<Self, Missing>, NoTable> {
         let isa = mapfile::isa_of(model);
         let Some(mapfile) = Mapfile::find(files, isa)? else {
-            return Err(NoTable::Absent(format!("{origin} has no {} for {isa}", mapfile::NAME)));
+            return Ok(Err(Missing::File(format!("{isa}/{}", mapfile::NAME))));
         };
         match &mapfile.select(model)?[..] {
             [] => Err(NoTable::Absent(format!(
                 "{origin} has no table for {model}, which keeps the generic events and the kernel's own"
             ))),
-            rows => Ok(Self::read(files, &mapfile, rows, isa != "x86")?),
+            rows => {
+                // No x86 table refers to standard entries, and a listing can cost a request.
+                let mut sources = Self::read(files, &mapfile, rows, isa != "x86")?;
+                Ok(sources.missing.take().map_or(Ok(sources), Err))
+            }
         }
     }
 
@@ -46,15 +59,17 @@ impl Sources {
 
     fn read(files: &dyn Files, mapfile: &Mapfile, rows: &[&Row], has_standard: bool) -> Result<Self, Error> {
         let title = rows.first().map(|row| title(row)).unwrap_or_default();
-        let mut sources = Self { mapfile: mapfile.clone(), title, files: Vec::new(), missing: Vec::new() };
+        let mut sources = Self { mapfile: mapfile.clone(), title, files: Vec::new(), missing: None };
         for (index, row) in rows.iter().enumerate() {
-            let is_there = match row.role {
+            let (is_there, missing): (_, fn(_) -> _) = match row.role {
                 _ if rows[..index].iter().any(|earlier| earlier.path == row.path) => continue,
-                Role::Linux => sources.add_directory(files, &format!("{}/", row.path), row.role)?,
-                _ => sources.add_file(files, row.path.clone(), row.role)?,
+                Role::Linux => {
+                    (sources.add_directory(files, &format!("{}/", row.path), row.role)?, Missing::Directory)
+                }
+                _ => (sources.add_file(files, row.path.clone(), row.role)?, Missing::File),
             };
             if !is_there && !row.is_optional {
-                sources.missing.push(row.path.clone());
+                sources.missing.get_or_insert(missing(row.path.clone()));
             }
         }
         if has_standard && rows.iter().any(|row| row.role == Role::Linux) {

@@ -6,7 +6,7 @@ use cyclometer::table::{Model, NoTable, Store, Table, Tables};
 
 use crate::files::{Directory, Files};
 use crate::mapfile::{self, ISAS};
-use crate::sources::Sources;
+use crate::sources::{Missing, Sources};
 use crate::{Error, Installation, compile};
 
 /// Tables in either layout.
@@ -74,13 +74,13 @@ impl Tree {
     }
 
     pub(crate) fn sources(&self, model: &Model) -> Result<Sources, NoTable> {
-        let sources = Sources::of(&self.root, &self.origin, model)?;
-        match sources.missing.first() {
-            None => Ok(sources),
-            Some(path) => Err(NoTable::Absent(format!(
-                "this copy of {} lacks {path}; run `cyclometer tables fetch --cpu {model}`",
-                self.origin
-            ))),
-        }
+        Sources::of(&self.root, &self.origin, model)?.map_err(
+            |(Missing::File(path) | Missing::Directory(path))| {
+                let origin = &self.origin;
+                NoTable::Absent(format!(
+                    "this copy of {origin} lacks {path}; run `cyclometer tables fetch --cpu {model}`"
+                ))
+            },
+        )
     }
 }

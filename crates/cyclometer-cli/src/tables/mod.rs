@@ -1,6 +1,5 @@
 //! `cyclometer tables`: installs vendors' event tables, and says what is installed.
 
-#[allow(dead_code)]
 mod options;
 mod progress;
 mod status;
@@ -11,7 +10,6 @@ use anyhow::{Context, ensure};
 use cyclometer::table::{Model, Store};
 use cyclometer_output::Destination;
 use cyclometer_tables::{Installation, Upstream};
-#[allow(unused_imports)]
 pub(crate) use options::{Options, Source};
 
 use crate::exit::Exit;
@@ -40,7 +38,7 @@ pub(crate) struct Args {
 
     /// Write JSON to FILE, or to standard output for -
     #[arg(long, value_name = "FILE", global = true)]
-    json: Option<PathBuf>,
+    json: Option<Destination>,
 }
 
 #[derive(clap::Subcommand)]
@@ -59,8 +57,8 @@ enum Action {
 }
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
-    let json = args.json.as_ref().map(Destination::from);
-    json.iter().try_for_each(Destination::check)?;
+    let json = args.json.as_ref();
+    json.into_iter().try_for_each(Destination::check)?;
     let models = if args.cpus.is_empty() { Model::of_this_machine() } else { args.cpus.clone() };
     let store = options::store()?;
     let mut replaced = None;
@@ -79,7 +77,7 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
         }
     };
     let status = Status::of(store, installation, replaced, &models)?;
-    if !json.as_ref().is_some_and(Destination::is_stdout) {
+    if !json.is_some_and(Destination::is_stdout) {
         Destination::from("-").write(&status.to_string())?;
     }
     if let Some(json) = json {

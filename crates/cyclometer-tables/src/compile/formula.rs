@@ -133,6 +133,8 @@ fn event(written: &str, context: &Context<'_>) -> String {
         match qualifier.as_str() {
             "perf_metrics" => {}
             "one_unit" => is_one_unit = true,
+            // It asks for the sum over a core's threads, where perf's term of that name would be ignored.
+            "percore" => terms += ",both_threads",
             "sup" => modifiers.push('k'),
             "user" => modifiers.push('u'),
             "retire_latency" => modifiers.push('R'),

@@ -11,10 +11,15 @@ use super::{Draft, NewEvent, NewMetric};
 /// Linux's code for a device's fixed and free-running counters.
 const DEVICE_FIXED_CODE: u64 = 0xff;
 
-pub(super) fn add_events<'a>(draft: &mut Draft<'a>, document: &'a Value, core: &str) -> Result<(), String> {
-    // Until 2022 the files were bare lists.
+pub(super) fn add_events<'a>(
+    draft: &mut Draft<'a>,
+    path: &str,
+    document: &'a Value,
+    core: &str,
+) -> Result<(), String> {
+    // Older files are bare lists.
     for record in Record::list(document.get("Events").unwrap_or(document))? {
-        let event = read_event(&record, core);
+        let event = read_event(&record, path, core);
         draft
             .events
             .extend(event.map_err(|problem| format!("in {:?}, {problem}", record.text("EventName")))?);
@@ -23,7 +28,7 @@ pub(super) fn add_events<'a>(draft: &mut Draft<'a>, document: &'a Value, core: &
 }
 
 /// Gives nothing for an event that Linux has no way to program.
-fn read_event<'a>(record: &Record<'a>, core: &str) -> Result<Option<NewEvent<'a>>, String> {
+fn read_event<'a>(record: &Record<'a>, path: &str, core: &str) -> Result<Option<NewEvent<'a>>, String> {
     let name = match record.text("EventName") {
         "" => return Err("there is no EventName".to_owned()),
         name => name.replace("OFFCORE_RESPONSE_0", "OFFCORE_RESPONSE"),
@@ -31,14 +36,12 @@ fn read_event<'a>(record: &Record<'a>, core: &str) -> Result<Option<NewEvent<'a>
     let name = name.replace(":request=", ".").replace(":response=", ".");
     let mut pmu = match record.text("Unit") {
         "" => core.to_owned(),
-        "NCU" if name == "UNC_CLOCK.SOCKET" => pmu_of("CLOCK"),
+        // The socket's clock has had a PMU of its own since Ice Lake.
+        "NCU" if ["HSW/", "BDW/", "SKL/"].iter().any(|old| path.starts_with(old)) => pmu_of("cbox_0"),
+        "NCU" if name == "UNC_CLOCK.SOCKET" => pmu_of("clock"),
         unit => pmu_of(unit),
     };
     let mut selector = Selector::of(record)?;
-    // In the I/O units' events, the extension only repeats these two masks.
-    if record.number("PortMask")? | record.number("FCMask")? == 0 {
-        selector.umask |= (record.number("UMaskExt")? | record.number("UMask2")?) << 8;
-    }
     match record.text("Filter") {
         // The second filter register is the upper half of config1.
         "Filter1" => selector.filter = format!("config1={:#x}", record.number("FILTER_VALUE")? << 32),

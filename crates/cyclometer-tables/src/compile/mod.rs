@@ -74,7 +74,7 @@ pub(crate) fn table(model: &Model, sources: &Sources, origin: &str) -> Result<Ta
         let outcome = match file.role {
             Role::Standard => standard.add(document),
             Role::Linux => linux::add(&mut draft, &file.path, document, &standard),
-            Role::IntelEvents(pmu) => intel::add_events(&mut draft, document, pmu),
+            Role::IntelEvents(pmu) => intel::add_events(&mut draft, &file.path, document, pmu),
             Role::IntelMetrics(pmu) => intel::add_metrics(&mut draft, document, pmu),
         };
         outcome.map_err(|problem| Error::damaged(&file.shown, problem))?;

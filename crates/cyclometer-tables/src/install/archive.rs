@@ -12,7 +12,7 @@ use tar::EntryType;
 use xz4rust::{XzDecoder, XzReader};
 
 use super::{Step, Watcher, report};
-use crate::files::{Directory, MOST_FILE_BYTES, is_json_name, is_plain_name};
+use crate::files::{Directory, Files, MOST_FILE_BYTES, is_json_name, is_plain_name};
 use crate::{Error, mapfile};
 
 /// Many times all of Linux's and Intel's tables together.
@@ -20,6 +20,9 @@ const MOST_BYTES: u64 = 1 << 30;
 
 /// Four times what `xz -9` uses.
 const MOST_DICTIONARY_BYTES: usize = 256 << 20;
+
+/// A rare kind of check, which would take several more crates.
+const XZ_SHA256: u8 = 0x0a;
 
 const BUFFER_BYTES: NonZeroUsize = NonZeroUsize::new(1 << 16).unwrap();
 
@@ -48,11 +51,11 @@ pub(super) fn unpack_watched(archive: &Path, target: &Path, watcher: Watcher<'_>
                     return Err(Error::damaged(&shown, format!("{path} is cut short, or far too large")));
                 }
             }
-            // A link becomes a file that holds its target, which the reader follows within the tables.
+            // This becomes a file that holds its target, which the reader follows within the tables.
             (EntryType::Symlink, Some(link)) => bytes = link.into_bytes(),
             (EntryType::Link, Some(link)) => {
-                let Some(original) = place_of(&link) else { continue };
-                bytes = ("../".repeat(path.matches('/').count()) + &original).into_bytes();
+                let original = place_of(&link).map(|original| target.read(&original)).transpose()?;
+                bytes = original.flatten().unwrap_or_default();
             }
             _ => continue,
         }
@@ -90,6 +93,11 @@ fn open(archive: &Path) -> Result<impl Read + use<>, Error> {
     let mut file = BufReader::new(File::open(archive).map_err(Error::cannot("read", archive))?);
     let mut plain: Box<dyn Read> = match file.fill_buf().map_err(Error::cannot("read", archive))? {
         [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
+        [0xfd, b'7', b'z', b'X', b'Z', 0, 0, XZ_SHA256, ..] => {
+            return Err(Error::cannot("import", archive)(
+                "its SHA-256 check is not supported; unpack it first",
+            ));
+        }
         [0xfd, b'7', b'z', b'X', b'Z', ..] => {
             let decoder =
                 XzDecoder::in_heap_with_alloc_dict_size(xz4rust::DICT_SIZE_MIN, MOST_DICTIONARY_BYTES);
@@ -101,7 +109,7 @@ fn open(archive: &Path) -> Result<impl Read + use<>, Error> {
     let read = (&mut plain).take(512).read_to_end(&mut header);
     read.map_err(|cause| Error::damaged(&archive.display().to_string(), cause))?;
     if header.get(257..262) != Some(b"ustar") {
-        let problem = "it is neither a directory nor a .tar, .tar.gz or .tar.xz; name the tables' directory";
+        let problem = "it is neither a directory nor a .tar, .tar.gz or .tar.xz";
         return Err(Error::cannot("import", archive)(problem));
     }
     Ok(io::Cursor::new(header).chain(plain))

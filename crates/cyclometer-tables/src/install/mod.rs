@@ -14,7 +14,7 @@ use staging::Staging;
 pub use web::Upstream;
 
 use crate::mapfile::{ISAS, Mapfile};
-use crate::sources::Sources;
+use crate::sources::{Missing, Sources};
 use crate::{Error, Installation, Tree, compile};
 
 /// What an installation is doing.
@@ -54,12 +54,15 @@ pub fn fetch(
         let (mut found, mut lack) = (Vec::new(), Error("no CPU was named".to_owned()));
         for model in models {
             match Sources::of(site, &upstream.origin, model) {
-                Ok(sources) if sources.missing.is_empty() => {
+                Ok(Ok(sources)) => {
                     // Here a complaint can still name the URL, and another site can be tried.
                     compile::table(model, &sources, &upstream.origin)?;
                     found.push(sources);
                 }
-                Ok(sources) => return Err(upstream.lacks(&sources.missing[0])),
+                Ok(Err(Missing::File(path))) => return Err(Error(format!("{} lacks {path}", site.show("")))),
+                Ok(Err(Missing::Directory(path))) => {
+                    return Err(Error(format!("{} lacks {path}, or serves no index of it", site.show(""))));
+                }
                 Err(NoTable::Absent(text)) => lack = Error(text),
                 Err(damage) => return Err(damage.into()),
             }

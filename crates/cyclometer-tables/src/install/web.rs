@@ -78,11 +78,6 @@ impl Upstream {
         failures.dedup();
         Err(Error(failures.join("; ")))
     }
-
-    pub(super) fn lacks(&self, path: &str) -> Error {
-        let hint = if path.ends_with(".json") { "" } else { ", or serves no index of that directory" };
-        Error(format!("{} lacks {path}{hint}", self.origin))
-    }
 }
 
 /// A URL fit to be shown and stored: without its user, password and query.
@@ -108,7 +103,10 @@ impl Files for Visit<'_> {
 
     /// Every word of the page: in a server's index or an API's JSON, the files' names are among them.
     fn list(&self, directory: &str) -> Result<Vec<String>, Error> {
-        let url = self.site.listing.join(directory.trim_end_matches('/'));
+        let url = match directory.strip_suffix('/') {
+            Some(directory) => self.site.listing.join(directory),
+            None => self.site.file.join(directory),
+        };
         let page = self.get(&url, directory)?.unwrap_or_default();
         let is_separator = |letter: char| !letter.is_ascii_alphanumeric() && !"._-+".contains(letter);
         Ok(String::from_utf8_lossy(&page).split(is_separator).map(String::from).collect())

@@ -1,10 +1,9 @@
 //! `stat -M` and `stat --topdown` on this machine, with or without a PMU.
 
-mod program;
-
 use cyclometer_testkit::assert_matches_schema;
-use program::{Ran, cyclometer, named, run, with_work};
 use serde_json::Value;
+
+use crate::program::{Ran, cyclometer, named, run, with_work};
 
 fn stat(line: &str, metrics: &str) -> Ran {
     run(with_work(cyclometer(&format!("stat {line}")).args(["-M", metrics]), "touch 500"))
