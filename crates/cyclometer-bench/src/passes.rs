@@ -28,6 +28,7 @@ impl Passes {
         Ok(Self { selection, ladder, clock: ClockCost::measure() })
     }
 
+    #[inline(never)]
     pub(crate) fn measure(
         &self,
         options: &Options,

@@ -1,7 +1,6 @@
 //! One run of a bench executable. Cases are offered one at a time and run at once, so that a case
 //! may borrow what lives no longer than the offer.
 
-use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Instant;
 
@@ -26,7 +25,8 @@ pub struct Session {
     number: u32,
     options: Options,
     mode: Mode,
-    names: BTreeSet<String>,
+    /// Sorted.
+    names: Vec<String>,
     results: Results,
     progress: Progress,
     has_failed: bool,
@@ -78,6 +78,7 @@ impl Drop for Blame {
 
 impl Session {
     /// Checks the options against this machine. It ends the process after `--help` and `--list-metrics`.
+    #[inline(never)]
     pub fn new(mut options: Options) -> Result<Self, UsageError> {
         let (number, mut results) = (SESSIONS_STARTED.fetch_add(1, Ordering::Relaxed), Results::default());
         let answer = |text: String| -> ! {
@@ -109,7 +110,7 @@ impl Session {
             number,
             options,
             mode,
-            names: BTreeSet::new(),
+            names: Vec::new(),
             results,
             progress,
             has_failed: false,
@@ -133,6 +134,7 @@ impl Session {
     }
 
     /// Offers a benchmark.
+    #[inline(never)]
     pub fn benchmark(&mut self, mut case: Case, body: &mut dyn FnMut(&mut Bencher<'_>)) {
         if !self.admit(&mut case) {
             return;
@@ -201,10 +203,12 @@ impl Session {
     }
 
     /// Makes the name unique, and says whether the case is to run.
+    #[inline(never)]
     fn admit(&mut self, case: &mut Case) -> bool {
         let given = case.name.clone();
         for repeat in 2.. {
-            if self.names.insert(case.name.clone()) {
+            if let Err(place) = self.names.binary_search(&case.name) {
+                self.names.insert(place, case.name.clone());
                 break;
             }
             case.name = format!("{given}#{repeat}");
@@ -277,6 +281,7 @@ impl Session {
         if self.has_failed { 1 } else { self.gate_status }
     }
 
+    #[inline(never)]
     fn report_measurements(&mut self) -> Result<(), UsageError> {
         let Self { number, options, mode: Mode::Measure(measuring), results, progress, .. } = self else {
             return Ok(());
@@ -304,7 +309,7 @@ impl Session {
                 options.contest.within_suite(
                     *number,
                     &results.rows,
-                    &|name| self.names.contains(name),
+                    &|name| self.names.iter().any(|own| own == name),
                     progress,
                 )
             })

@@ -33,9 +33,14 @@ impl Json {
     /// # Panics
     /// If this is no object.
     #[must_use]
-    pub fn with(mut self, key: &str, value: impl Into<Json>) -> Self {
+    pub fn with(self, key: &str, value: impl Into<Json>) -> Self {
+        self.with_json(key, value.into())
+    }
+
+    #[inline(never)]
+    fn with_json(mut self, key: &str, value: Json) -> Self {
         let Self::Object(fields) = &mut self else { panic!("only an object has keys") };
-        fields.push((key.to_owned(), value.into()));
+        fields.push((key.to_owned(), value));
         self
     }
 

@@ -4,13 +4,9 @@
 use std::cmp::Ordering;
 
 pub(crate) fn sort_by<T>(items: &mut [T], compare: impl Fn(&T, &T) -> Ordering) {
-    let mut sources = sorted_indices(items.len(), &|a, b| compare(&items[a], &items[b]));
-    for index in 0..items.len() {
-        // An item that was once before `index` has been swapped to where that place's item came from.
-        while sources[index] < index {
-            sources[index] = sources[sources[index]];
-        }
-        items.swap(index, sources[index]);
+    let partners = swaps(items.len(), &|a, b| compare(&items[a], &items[b]));
+    for (index, partner) in partners.iter().enumerate() {
+        items.swap(index, *partner);
     }
 }
 
@@ -18,11 +14,33 @@ pub(crate) fn sort_by_key<T, K: Ord>(items: &mut [T], key: impl Fn(&T) -> K) {
     sort_by(items, |a, b| key(a).cmp(&key(b)));
 }
 
+/// For each place in turn, the place to swap it with.
 #[inline(never)]
-fn sorted_indices(count: usize, compare: &dyn Fn(usize, usize) -> Ordering) -> Vec<usize> {
-    let mut indices: Vec<usize> = (0..count).collect();
-    indices.sort_unstable_by(|&a, &b| compare(a, b).then(a.cmp(&b)));
-    indices
+fn swaps(count: usize, compare: &dyn Fn(usize, usize) -> Ordering) -> Vec<usize> {
+    let mut sources = merge_sort(0, count, compare);
+    for index in 0..count {
+        // An item that was once before `index` has been swapped to where that place's item came from.
+        while sources[index] < index {
+            sources[index] = sources[sources[index]];
+        }
+    }
+    sources
+}
+
+/// The indices from `start` up to `end`, in order.
+fn merge_sort(start: usize, end: usize, compare: &dyn Fn(usize, usize) -> Ordering) -> Vec<usize> {
+    let mut sorted = vec![start; end - start];
+    if sorted.len() > 1 {
+        let middle = start.midpoint(end);
+        let (left, right) = (merge_sort(start, middle, compare), merge_sort(middle, end, compare));
+        let (mut left, mut right) = (&left[..], &right[..]);
+        for place in &mut sorted {
+            let is_left = right.is_empty() || (!left.is_empty() && compare(left[0], right[0]).is_le());
+            let half = if is_left { &mut left } else { &mut right };
+            (*place, *half) = (half[0], &half[1..]);
+        }
+    }
+    sorted
 }
 
 #[cfg(test)]

@@ -123,7 +123,9 @@ impl Reading {
     #[must_use]
     pub fn map(mut self, change: impl Fn(Value) -> Value) -> Self {
         self.value = change(self.value);
-        self.parts = self.parts.into_iter().map(|part| Part { value: change(part.value), ..part }).collect();
+        for part in &mut self.parts {
+            part.value = change(part.value.clone());
+        }
         self
     }
 

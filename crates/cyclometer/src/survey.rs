@@ -165,14 +165,15 @@ pub struct Survey {
 
 impl Survey {
     /// Tries each feature. Nothing on the machine is changed.
-    // Inline, here and below, so that only a program that calls it compiles it.
-    #[inline]
+    // Compiled here, where it shares the resolver's code with planning; a caller would compile that again.
+    #[inline(never)]
     pub fn take() -> Self {
         Native::default().survey()
     }
 
     /// The description of the machine's counters and the result of every probe, as text for a bug
     /// report. It holds no user or host name.
+    // Inline, so that only a program that calls it compiles it.
     #[inline]
     pub fn dump() -> String {
         Native::default().dump()

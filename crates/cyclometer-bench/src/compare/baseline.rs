@@ -58,6 +58,7 @@ struct Saved {
 }
 
 impl Keeper {
+    #[inline(never)]
     pub(crate) fn open(
         baselines: &Baselines,
         session: u32,
@@ -89,6 +90,7 @@ impl Keeper {
     }
 
     /// `None` if no baseline is to be compared with.
+    #[inline(never)]
     pub(crate) fn compare(
         &self,
         options: &Options,
@@ -122,6 +124,7 @@ impl Keeper {
     }
 
     /// What was left out or failed keeps its earlier results. Gives a warning if all is not as it was asked.
+    #[inline(never)]
     pub(crate) fn save(
         &self,
         options: &Options,
@@ -193,6 +196,7 @@ impl Saved {
 }
 
 impl Contest {
+    #[inline(never)]
     fn unpaired(&self, [old, new]: [&Stored; 2], is_here: bool) -> Entry {
         let status = match (&new.error, new.skipped.as_ref().or(old.skipped.as_ref())) {
             (Some(error), _) => Status::Failed(Reason::new(Cause::Failed, error)),

@@ -26,6 +26,7 @@ struct Account {
 }
 
 /// Adds a figure for each counter to each bout that is on.
+#[inline(never)]
 pub(super) fn count(arena: &Arena<'_>, bouts: &mut [Bout]) {
     let mut accounts = vec![Account::default(); bouts.len()];
     loop {
@@ -55,6 +56,7 @@ pub(super) fn count(arena: &Arena<'_>, bouts: &mut [Bout]) {
 }
 
 /// If a side fails, each half is tried again, so that only the bout at fault goes without.
+#[inline(never)]
 fn round(arena: &Arena<'_>, bouts: &mut [Bout], accounts: &mut [Account], open: &[usize]) {
     let first = &bouts[open[0]];
     arena.progress.show(&format!("count {} of", first.counts.len() + 1), &first.entry.name);
@@ -107,6 +109,7 @@ impl Contest {
 }
 
 /// One row for each address.
+#[inline(never)]
 fn count_side(
     contest: &Contest,
     program: &Program,
@@ -182,6 +185,7 @@ struct Series {
 }
 
 impl Series {
+    #[inline(never)]
     fn of(arena: &Arena<'_>, bout: &Bout, metric: &str) -> Self {
         let criteria = &arena.contest.criteria;
         let is_deciding = criteria.deciding().contains(&metric);

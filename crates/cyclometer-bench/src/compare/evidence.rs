@@ -18,6 +18,7 @@ const SLOWEST_PLACED_NS_AN_INSTRUCTION: f64 = 1.0;
 
 /// Says so when time moved and instructions did not, and withdraws a verdict that needs no change in the
 /// code to explain it. `turn_iterations` is given if the sides' code may lie at different addresses.
+#[inline(never)]
 pub(super) fn weigh(entry: &mut Entry, turn_iterations: Option<u64>) {
     let (Some(time), Some(instructions)) = (entry.figure(TIME), entry.figure(INSTRUCTIONS)) else { return };
     let (Some(moved), Some(counted)) = (time.change, instructions.change) else { return };
@@ -60,6 +61,7 @@ fn iterations_counted(instructions: &Figure) -> u64 {
 
 /// A line for each metric's source. A metric that decides nothing, and that no entry could compare for one
 /// and the same reason, gets a line in place of its column.
+#[inline(never)]
 pub(super) fn sources(entries: &mut [Entry], deciding: &[&str]) -> Vec<String> {
     let (mut lines, mut dropped) = (Vec::new(), Vec::new());
     for figure in entries.iter().flat_map(|entry| &entry.figures) {

@@ -102,7 +102,11 @@ impl Contest {
             }
         }
         progress.clear();
-        self.conclude(sides, Vec::new(), rosters.into_iter().flatten().map(|bout| bout.entry).collect())
+        let mut entries = Vec::new();
+        for bouts in rosters {
+            entries.extend(bouts.into_iter().map(|bout| bout.entry));
+        }
+        self.conclude(sides, Vec::new(), entries)
     }
 
     /// Refuses a gate on a metric that only explains.

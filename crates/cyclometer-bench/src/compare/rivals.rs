@@ -12,6 +12,7 @@ use crate::worker::{Address, Program};
 
 impl Contest {
     /// Compares each measured row that has a rival. `is_registered` also knows what the filters left out.
+    #[inline(never)]
     pub(crate) fn within_suite(
         &self,
         session: u32,

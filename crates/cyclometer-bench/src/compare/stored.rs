@@ -99,6 +99,7 @@ fn amount(json: &Json) -> Option<Amount> {
     }
 }
 
+#[inline(never)]
 fn reading(json: &Json) -> Option<Reading> {
     let text = |key| json.get(key).as_text();
     let reason = || {

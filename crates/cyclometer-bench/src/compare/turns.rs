@@ -65,6 +65,7 @@ struct Referee<'a> {
 }
 
 /// Gives each bout that is on a figure for time, or another status.
+#[inline(never)]
 pub(super) fn time(arena: &Arena<'_>, bouts: &mut [Bout]) {
     let contest = arena.contest;
     let rule = contest.criteria.rule(TIME, arena.entries);
@@ -119,6 +120,7 @@ pub(super) fn time(arena: &Arena<'_>, bouts: &mut [Bout]) {
 
 impl Referee<'_> {
     /// Adds one pair to the trial.
+    #[inline(never)]
     fn visit(&mut self, bout: &Bout, timer: &mut Timer) -> Result<(), Status> {
         let (mut pair, ready) = self.set_up(bout)?;
         let mut habits = match timer.habits {
@@ -159,6 +161,7 @@ impl Referee<'_> {
     }
 
     /// Starts the sides one after the other, and lets each make its first call.
+    #[inline(never)]
     fn set_up(&mut self, bout: &Bout) -> Result<(Pair, [Ready; 2]), Status> {
         let contest = self.arena.contest;
         let is_ahead = |pair: &Pair| (0..2).all(|side| bout.positions[side] > pair.positions[side]);
@@ -191,6 +194,7 @@ impl Referee<'_> {
         Ok((pair, ready))
     }
 
+    #[inline(never)]
     fn learn_habits(&mut self, pair: &mut Pair, ready: &[Ready]) -> Result<Habits, Status> {
         let mut habits =
             Habits { is_threaded: ready.iter().any(|ready| ready.threads > 1), ..Habits::default() };
@@ -225,6 +229,7 @@ impl Referee<'_> {
     }
 
     /// The iterations that take `turn`, and how long they really take with inputs and setup.
+    #[inline(never)]
     fn fill_turn(
         &self,
         pair: &mut Pair,
@@ -273,6 +278,7 @@ impl Referee<'_> {
         pair.workers[side].number(&request, contest.deadline()).map_err(|reason| contest.blame(side, &reason))
     }
 
+    #[inline(never)]
     fn conclude(&self, bout: &mut Bout, timer: &Timer) {
         let (Some(habits), [Some(baseline), Some(candidate)]) = (timer.habits, timer.last) else { return };
         let scope = if habits.is_pinned { "elapsed, on one shared CPU" } else { "elapsed, on all CPUs" };

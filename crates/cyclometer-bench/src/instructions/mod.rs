@@ -100,6 +100,7 @@ impl Ladder {
     }
 
     /// Counts with the PMU, while the routine is at hand. What stays unavailable is left to workers.
+    #[inline(never)]
     pub(crate) fn count_here(
         &self,
         options: &Options,
@@ -140,6 +141,7 @@ impl Ladder {
     }
 
     /// Fills in what this process could not count, for the rows from `first_row` on.
+    #[inline(never)]
     pub(crate) fn count_in_workers(
         &self,
         options: &Options,

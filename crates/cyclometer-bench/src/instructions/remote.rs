@@ -61,6 +61,7 @@ impl<'a> Remote<'a> {
         Self { method, options, session, worker: None, calibration: None, false_starts: Vec::new() }
     }
 
+    #[inline(never)]
     pub(super) fn count(&mut self, case: &Case, measurement: &Measurement) -> Result<Slope, Reason> {
         let (method, options) = (self.method, self.options);
         let iteration =
@@ -143,6 +144,7 @@ impl<'a> Remote<'a> {
         is_far_cheaper(worker, case, measurement, &first_call, deadline)
     }
 
+    #[inline(never)]
     fn set_up<'w>(
         slot: &'w mut Option<Worker>,
         false_starts: &mut Vec<Reason>,
@@ -183,6 +185,7 @@ pub(super) fn of_another_state(value: Value) -> Value {
 
 /// Whether an iteration in the worker takes a small share of the fastest timed one. It comes after the
 /// counting, which would not repeat if it followed runs whose length depends on a time.
+#[inline(never)]
 fn is_far_cheaper(
     worker: &mut Worker,
     case: &Case,

@@ -89,6 +89,7 @@ pub(super) fn calibrate(source: &mut Source<'_>) -> Result<Calibration, Reason> 
     Ok(Calibration { span, each_iteration: (long.saturating_sub(short) + 4) / 8 })
 }
 
+#[inline(never)]
 pub(super) fn measure(
     source: &mut Source<'_>,
     calibration: Calibration,

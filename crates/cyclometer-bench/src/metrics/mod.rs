@@ -25,6 +25,7 @@ impl Metric {
     }
 
     /// The value, from the events of a pass and what it allocated over `calls` calls.
+    #[inline(never)]
     fn read(&self, events: &Readings, allocated: Option<Allocated>, calls: u64) -> Reading {
         let event = |name: &str| {
             let absent =

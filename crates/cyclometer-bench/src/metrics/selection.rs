@@ -32,6 +32,7 @@ pub(crate) struct Selection {
 
 impl Selection {
     /// For workloads, `instructions` can only be an event, since nothing runs twice.
+    #[inline(never)]
     pub(crate) fn new(options: &Options, for_workloads: bool) -> Result<Self, UsageError> {
         let mut warnings = Vec::new();
         let mut named = options.events.clone();
@@ -159,7 +160,9 @@ impl Selection {
 
 /// Why the library has no metric or group of this name.
 fn objection(name: &str) -> Option<Error> {
-    Request::new(&Vec::<String>::new()).and_then(|none| Metrics::new(&vec![name.to_owned()], &none)).err()
+    // With the types that `Selection::new` passes, so that neither function is compiled twice.
+    let (events, wanted) = (&Vec::<String>::new(), &vec![name.to_owned()]);
+    Request::new(events).and_then(|request| Metrics::new(wanted, &request)).err()
 }
 
 fn choose(

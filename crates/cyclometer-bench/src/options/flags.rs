@@ -124,6 +124,7 @@ impl Flag {
     }
 
     /// `origin` is the flag or the variable, as an error should name it.
+    #[inline(never)]
     pub(super) fn apply(&self, options: &mut Options, origin: &str, value: &str) -> Result<(), UsageError> {
         let expected = |what: &str| UsageError(format!("{origin}: expected {what}, not {value:?}"));
         let refused = |why: String| UsageError(format!("{origin}: {why}"));

@@ -114,6 +114,7 @@ impl Options {
         Self::from_args(args.iter().filter(is_known).cloned().collect())
     }
 
+    #[inline(never)]
     fn parse(args: Vec<OsString>, variable: &dyn Fn(&str) -> Option<OsString>) -> Result<Self, UsageError> {
         let mut options = Self::default();
         let mut given = Vec::new();

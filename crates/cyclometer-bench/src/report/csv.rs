@@ -10,6 +10,7 @@ use crate::metrics::renamed;
 const COLUMNS: [&str; 10] =
     ["name", "kind", "metric", "value", "unit", "quality", "source", "scope", "reason", "remedy"];
 
+#[inline(never)]
 pub(super) fn document(report: &Report<'_>) -> String {
     let mut text = csv_line(COLUMNS, ',');
     for row in report.rows {
@@ -38,6 +39,7 @@ pub(super) fn document(report: &Report<'_>) -> String {
     text
 }
 
+#[inline(never)]
 fn lines(name: &str, kind: &str, readings: &[Reading], case: &Case, error: Option<&str>) -> String {
     let mut text = String::new();
     for reading in readings {

@@ -51,6 +51,7 @@ pub(crate) fn shared_scope(reading: &Reading) -> String {
 }
 
 impl Report<'_> {
+    #[inline(never)]
     pub(super) fn header(&self) -> Vec<String> {
         let host = &self.host;
         let mut machine = format!("host: {}, {}", host.cpu.as_deref().unwrap_or(host.arch), host.os);
@@ -94,6 +95,7 @@ impl Report<'_> {
         lines
     }
 
+    #[inline(never)]
     fn apparatus(&self) -> Vec<String> {
         let shown = |reading: &Reading, amount: Amount| match reading.name() {
             "time" | "wall" => reading.unit().show(amount),
@@ -108,17 +110,20 @@ impl Report<'_> {
             );
         }
         let floor: Vec<String> = self.results.window_floor.iter().filter_map(own).collect();
-        let line = |what: &str, costs: Vec<String>| {
-            (!costs.is_empty()).then(|| format!("{what}: {}", costs.join(", ")))
-        };
-        let lines = [
-            line("subtracted from each span", spans),
-            line("the loop of `iter`, left in each iteration", loops),
-            line("an empty window, left in each", floor),
-        ];
-        lines.into_iter().flatten().collect()
+        let mut lines = Vec::new();
+        for (what, costs) in &[
+            ("subtracted from each span", spans),
+            ("the loop of `iter`, left in each iteration", loops),
+            ("an empty window, left in each", floor),
+        ] {
+            if !costs.is_empty() {
+                lines.push(format!("{what}: {}", costs.join(", ")));
+            }
+        }
+        lines
     }
 
+    #[inline(never)]
     pub(super) fn warnings(&self) -> Vec<String> {
         let mut warnings = self.results.warnings.clone();
         warnings.extend(self.selection.warnings.iter().cloned());
@@ -134,8 +139,10 @@ impl Report<'_> {
         if cases.is_empty() {
             warnings.push("no case matches".to_owned());
         }
-        let names: Vec<&str> =
-            cases.iter().flat_map(|(_, readings)| readings.iter().map(Reading::name)).collect();
+        let mut names = Vec::new();
+        for (_, readings) in &cases {
+            names.extend(readings.iter().map(Reading::name));
+        }
         for (selector, objection) in self.selection.strays(&names) {
             warnings.push(format!(
                 "no metric matches {selector:?}; --list-metrics lists them, and -e takes any event ({objection})"

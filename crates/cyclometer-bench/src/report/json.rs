@@ -13,6 +13,7 @@ use crate::results::{Overhead, Row};
 use crate::timing::nanoseconds;
 use crate::workload::Window;
 
+#[inline(never)]
 pub(super) fn document(report: &Report<'_>) -> Json {
     let (options, results) = (report.options, report.results);
     let build = Json::object()

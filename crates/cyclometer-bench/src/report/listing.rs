@@ -14,6 +14,7 @@ use crate::metrics::catalog::{CATALOG, Origin, Presence};
 use crate::options::{Options, UsageError};
 
 /// Every metric, each tried on this machine.
+#[inline(never)]
 pub(crate) fn metric_list(mut options: Options) -> Result<String, UsageError> {
     options.metrics.retain(|selector| selector.contains('='));
     let built_in =

@@ -61,6 +61,7 @@ impl Sheet {
         sheet
     }
 
+    #[inline(never)]
     fn add(&mut self, report: &Report<'_>, headers: &[&str], lines: Vec<Line<'_>>, selection: &Selection) {
         let readings: Vec<&[Reading]> = lines.iter().map(|line| line.readings.as_slice()).collect();
         let mut columns: Vec<&str> = Vec::new();
@@ -99,6 +100,7 @@ impl Sheet {
         }
     }
 
+    #[inline(never)]
     fn cells(&mut self, line: &Line<'_>, fixed: usize, columns: &[&str], all: &[&[Reading]]) -> Vec<String> {
         let mut cells = line.cells.clone();
         if let Some(time) = &line.time {

@@ -244,6 +244,7 @@ impl Drop for Worker {
     }
 }
 
+#[inline(never)]
 fn listen(replies: io::PipeReader, mut listener: Listener, (inbox, arrival): &(Mutex<Inbox>, Condvar)) {
     let (mut replies, mut bytes) = (BufReader::new(replies), Vec::new());
     loop {

@@ -195,6 +195,7 @@ impl fmt::Display for Reply {
 
 impl Reply {
     /// The mark need not start the line, since a body may have left one unfinished.
+    #[inline(never)]
     pub(super) fn parse(line: &str) -> Option<Self> {
         let mut words = Words::of(line.split_once(REPLY_MARK)?.1);
         Some(match words.word() {

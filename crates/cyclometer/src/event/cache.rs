@@ -84,11 +84,14 @@ impl CacheEvent {
     }
 
     pub(crate) fn names() -> impl Iterator<Item = String> {
-        CACHES.iter().flat_map(|(_, cache)| {
-            OPERATIONS.iter().flat_map(|(_, operation)| {
-                [format!("{}-{}", cache[0], operation[1]), format!("{}-{}-misses", cache[0], operation[0])]
-            })
-        })
+        let mut names = Vec::new();
+        for (_, cache) in CACHES {
+            for (_, operation) in OPERATIONS {
+                names.push(format!("{}-{}", cache[0], operation[1]));
+                names.push(format!("{}-{}-misses", cache[0], operation[0]));
+            }
+        }
+        names.into_iter()
     }
 }
 

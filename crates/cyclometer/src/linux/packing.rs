@@ -66,10 +66,8 @@ pub(super) fn bundles_of(events: &mut dyn Iterator<Item = &Event>) -> Vec<Bundle
 
 /// The parts of a weak group: each event alone, except that `slots` keeps its top-down metrics.
 pub(super) fn split<'a>(bundle: &[usize], legs: &dyn Fn(usize) -> &'a [Leg]) -> Vec<Bundle> {
-    let has_slots = bundle
-        .iter()
-        .flat_map(|position| legs(*position))
-        .any(|leg| placement::is_slots(&leg.lane, &leg.attr));
+    let is_slots = |leg: &Leg| placement::is_slots(&leg.lane, &leg.attr);
+    let has_slots = bundle.iter().any(|position| legs(*position).iter().any(is_slots));
     let mut parts = vec![Vec::new()];
     for &position in bundle {
         if has_slots && legs(position).iter().any(|leg| placement::is_top_down(&leg.attr)) {
@@ -89,8 +87,7 @@ struct Packer<'a, S> {
 
 impl<S: LinuxSys> Packer<'_, S> {
     fn first_fit(&mut self) -> Vec<Vec<usize>> {
-        let mut bundles: Vec<Bundle> =
-            self.bundles().into_iter().flat_map(|bundle| self.viable(bundle)).collect();
+        let mut bundles = self.all_viable(self.bundles());
         order::sort_by_key(&mut bundles, |bundle| std::cmp::Reverse(bundle.len()));
         let mut passes: Vec<OpenPass> = Vec::new();
         for bundle in bundles {
@@ -115,7 +112,7 @@ impl<S: LinuxSys> Packer<'_, S> {
         if is_group && self.entries[bundle[0]].event.modifiers.weak {
             let parts = split(&bundle, &|position| self.entries[position].legs());
             if parts.len() > 1 {
-                return parts.into_iter().flat_map(|part| self.viable(part)).collect();
+                return self.all_viable(parts);
             }
         }
         let reason = match obstacle {
@@ -161,11 +158,17 @@ impl<S: LinuxSys> Packer<'_, S> {
         false
     }
 
+    fn all_viable(&mut self, bundles: Vec<Bundle>) -> Vec<Bundle> {
+        let mut viable = Vec::new();
+        for bundle in bundles {
+            viable.append(&mut self.viable(bundle));
+        }
+        viable
+    }
+
     fn is_exclusive(&self, members: &[usize]) -> bool {
-        members
-            .iter()
-            .flat_map(|&position| self.entries[position].legs())
-            .any(|leg| leg.attr.exclusive && leg.lane.pmu().is_some())
+        let is_exclusive = |leg: &Leg| leg.attr.exclusive && leg.lane.pmu().is_some();
+        members.iter().any(|&position| self.entries[position].legs().iter().any(is_exclusive))
     }
 
     /// The lanes in which these entries need counters.

@@ -122,8 +122,10 @@ impl<S: LinuxSys> Session<S> {
 
     fn open_account(&mut self, holder: Option<Holder>) {
         let unmet = self.selected().filter(|(position, _)| self.attachment.cells[*position].is_err());
-        let wanted: Vec<Figure> =
-            unmet.filter_map(|(_, entry)| Figure::for_event(&entry.event)).flatten().copied().collect();
+        let mut wanted: Vec<Figure> = Vec::new();
+        for (_, entry) in unmet {
+            wanted.extend_from_slice(Figure::for_event(&entry.event).unwrap_or_default());
+        }
         // A command's figures come with its exit status anyway, and stand in if it sheds its counters.
         let is_needed = |holder: &Holder| !wanted.is_empty() || matches!(holder, Holder::Command(_));
         self.account = holder.filter(is_needed).map(|holder| Account::open(&self.sys, holder, &wanted));

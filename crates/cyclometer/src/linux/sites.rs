@@ -152,12 +152,7 @@ fn children(sys: &impl LinuxSys, parent: ProcessId, threads: &[ThreadId]) -> Vec
         .filter_map(|thread| sys.read_file(&format!("/proc/{parent}/task/{thread}/children")).ok());
     let lists: Vec<String> = lists.collect();
     if !lists.is_empty() {
-        return lists
-            .iter()
-            .flat_map(|list| list.split_whitespace())
-            .filter_map(|id| id.parse().ok())
-            .map(ProcessId)
-            .collect();
+        return lists.join(" ").split_whitespace().filter_map(|id| id.parse().ok()).map(ProcessId).collect();
     }
     // Without CONFIG_PROC_CHILDREN, ask every process who its parent is.
     let is_child = |process: &ProcessId| {

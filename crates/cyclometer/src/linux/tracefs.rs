@@ -82,9 +82,12 @@ impl<'a, S: Files> Tracefs<'a, S> {
             }
         }
         if found.is_empty() {
-            let known = self.systems.iter().flat_map(|system| {
-                self.names(system).into_iter().map(move |name| format!("{system}:{name}"))
-            });
+            let mut known = Vec::new();
+            for system in &self.systems {
+                for name in &self.names(system) {
+                    known.push(format!("{system}:{name}"));
+                }
+            }
             return Err(Error::unknown("tracepoint", &format!("{system_pattern}:{name_pattern}"), known));
         }
         order::sort_by(&mut found, |a, b| a.name.cmp(&b.name));
