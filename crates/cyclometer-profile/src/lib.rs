@@ -9,6 +9,8 @@
 #[doc(hidden)]
 pub mod apple;
 #[doc(hidden)]
+pub mod data_source;
+#[doc(hidden)]
 pub mod diff;
 #[doc(hidden)]
 pub mod error;
@@ -28,6 +30,8 @@ pub mod perf;
 pub mod profile;
 #[doc(hidden)]
 pub mod record;
+#[doc(hidden)]
+pub mod spe;
 #[doc(hidden)]
 pub mod sum;
 #[doc(hidden)]

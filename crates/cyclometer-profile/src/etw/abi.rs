@@ -6,6 +6,7 @@ pub(super) const THREAD: u128 = 0x3d6fa8d1_fe05_11d0_9dda_00c04fd7ba7c;
 pub(super) const IMAGE: u128 = 0x2cb15d1d_5fc1_11d2_abe1_00a0c911f518;
 pub(super) const PERF_INFO: u128 = 0xce1dbfb4_137e_4da6_87b0_3f59aa102cbc;
 pub(super) const STACK_WALK: u128 = 0xdef2fe46_7bd6_4b80_bd94_f57fe20d0ce3;
+pub(super) const LAST_BRANCHES: u128 = 0x99134383_5248_43fc_834b_529454e75df3;
 pub(super) const LOSS: u128 = 0x6a399ae0_4bc6_4de9_870b_3657f8947e7e;
 /// Added when a trace is merged.
 pub(super) const IMAGE_ID: u128 = 0xb3e675d7_2554_4f18_830b_2762732560de;
@@ -35,6 +36,8 @@ pub(super) mod opcode {
     pub(crate) const KERNEL_KEY: u8 = 37;
     pub(crate) const USER_KEY: u8 = 38;
 
+    pub(crate) const BRANCHES: u8 = 32;
+
     pub(crate) const IMAGE_STAMP: u8 = 0;
     pub(crate) const IMAGE_PDB: u8 = 36;
     pub(crate) const VOLUME_MAPPING: u8 = 35;
@@ -54,6 +57,7 @@ pub(super) fn provider_of(group: u8, kind: u8) -> u128 {
         0x08 => 0xbf3a50c5_a9c9_4988_a005_2df0b7c80f80, // UDP
         0x09 => 0xae53722e_c863_11d2_8659_00c04fa321a1, // registry
         0x0b => 0x01853a65_418f_4f36_aefc_dc0f1d2fd235, // system configuration
+        0x0c => LAST_BRANCHES,
         0x0f => PERF_INFO,
         0x11 => 0x89497f50_effe_4440_8cf2_ce6b1cdcaca7, // objects
         0x14 => IMAGE,

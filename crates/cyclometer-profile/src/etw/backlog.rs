@@ -22,7 +22,7 @@ use super::tasks::{self, IDLE, UNKNOWN_PROCESS};
 use super::{PointerSize, Ticks};
 use crate::module::{AddressRole, RelativeAddress, VirtualAddress};
 use crate::record::{
-    Completeness, DescribedFrame, EventId, Record, Sample, Sink, StackEntry, Task, Timestamp,
+    Completeness, DescribedFrame, EventId, Record, Sample, Sink, StackEntry, TakenBranch, Task, Timestamp,
 };
 
 /// For a stack that is walked on the way out of the sample's interrupt; the thread may be preempted first.
@@ -65,6 +65,7 @@ pub(super) struct Observation {
     pub(super) is_interrupt: bool,
     pub(super) kernel: Half,
     pub(super) user: Half,
+    pub(super) branches: Vec<TakenBranch>,
 }
 
 pub(super) enum Entry {
@@ -98,6 +99,8 @@ pub(super) struct Backlog {
     in_kernel: FxHashMap<ThreadId, VecDeque<Serial>>,
     /// As of the first entry.
     spaces: FxHashMap<Option<ProcessId>, Space>,
+    /// Once there are branch records, a sample waits for its own, which may come after its stack.
+    expects_branches: bool,
     pub(super) undefined_stacks: u64,
 }
 
@@ -149,11 +152,29 @@ impl Backlog {
         }
     }
 
+    /// Takes the branch record of any event, sample or not.
+    pub(super) fn attach_branches(
+        &mut self,
+        task: Task,
+        time: Ticks,
+        cpu: CpuId,
+        branches: Vec<TakenBranch>,
+    ) {
+        self.expects_branches = true;
+        let own = self.samples.get(&key(task.thread, time, cpu)).copied();
+        if let Some(sample) = own.and_then(|serial| self.sample(serial)) {
+            if sample.task.process == UNKNOWN_PROCESS {
+                sample.task.process = task.process;
+            }
+            sample.branches = branches;
+        }
+    }
+
     /// Passes on what can gain nothing by waiting beyond `now`; without a time, everything.
     pub(super) fn release(&mut self, now: Option<Timestamp>, sources: &mut Sources, sink: &mut dyn Sink) {
         loop {
             if let (Some(Entry::Sample(sample)), Some(now)) = (self.entries.front(), now)
-                && sample.user.is_absent()
+                && (sample.user.is_absent() || self.expects_branches && sample.branches.is_empty())
                 && self.entries.len() <= MOST_HELD
             {
                 let is_in_visit =
@@ -269,7 +290,7 @@ impl Observation {
             weight: self.weight,
             stack,
             access: None,
-            branches: Vec::new(),
+            branches: self.branches.clone(),
             completeness: self.completeness(kernel_space, user_space),
         }
     }

@@ -86,6 +86,9 @@ impl Decoder {
                 let (kernel, user) = self.halves(frames, event.time);
                 self.backlog.attach(task, of, event.cpu, kernel, user);
             }
+            Happening::Branches { of, task, branches } => {
+                self.backlog.attach_branches(task, of, event.cpu, branches)
+            }
             Happening::Process(stage, id, program) => {
                 self.tasks.note_process(id, program);
                 // A new process inherits no mappings, neither its parent's nor those of its id's last holder.
@@ -130,6 +133,7 @@ impl Decoder {
             is_interrupt: false,
             kernel: Half::Absent,
             user: Half::Absent,
+            branches: Vec::new(),
         }
     }
 

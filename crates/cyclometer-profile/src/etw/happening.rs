@@ -7,7 +7,7 @@ use super::abi::{self, opcode};
 use super::event::Fields;
 use super::{Event, Ticks};
 use crate::module::BuildId;
-use crate::record::{SwitchKind, Task};
+use crate::record::{SwitchKind, TakenBranch, Task};
 
 /// What drives sampling: the timer, or a hardware counter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -66,6 +66,12 @@ pub(super) enum Happening<'a> {
         of: Ticks,
         task: Task,
         frames: Frames<'a>,
+    },
+    /// The last branches before the task's event at that time, newest first.
+    Branches {
+        of: Ticks,
+        task: Task,
+        branches: Vec<TakenBranch>,
     },
     /// What a key has meant until now.
     Definition(StackKey, Fields<'a>),
@@ -133,6 +139,15 @@ pub(super) fn decode<'a>(event: &Event<'a>) -> Option<Happening<'a>> {
             };
             Happening::Stack { of, task, frames }
         }
+        (abi::LAST_BRANCHES, BRANCHES) => {
+            const CALL_STACK_MODE: u64 = 0x200;
+            // The filter is of 32 bits, and padded to a pointer.
+            let (of, task, filter) = (Ticks(fields.u64()?), fields.task()?, fields.pointer()?);
+            match filter & CALL_STACK_MODE {
+                0 => Happening::Branches { of, task, branches: branches(fields) },
+                _ => Happening::Irrelevant,
+            }
+        }
         (abi::STACK_WALK, KEY_DELETE | KEY_RUNDOWN) => {
             Happening::Definition(StackKey(fields.pointer()?), fields)
         }
@@ -180,6 +195,13 @@ pub(super) fn decode<'a>(event: &Event<'a>) -> Option<Happening<'a>> {
         (abi::LOSS, _) => Happening::Loss,
         _ => Happening::Irrelevant,
     })
+}
+
+/// Each entry's third word is reserved, so Windows tells of no misprediction. Unused entries hold 0.
+fn branches(mut fields: Fields<'_>) -> Vec<TakenBranch> {
+    let entries = std::iter::from_fn(|| Some((fields.pointer()?, fields.pointer()?, fields.pointer()?)));
+    let used = entries.filter(|(from, to, _)| from | to != 0);
+    used.map(|(from, to, _)| TakenBranch::from_perf(from, to, 0)).collect()
 }
 
 /// The file name in a process event, from the field after the process's id.

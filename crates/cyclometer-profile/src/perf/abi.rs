@@ -10,6 +10,8 @@ pub(super) mod kind {
     pub(crate) const FORK: u32 = 7;
     pub(crate) const SAMPLE: u32 = 9;
     pub(crate) const MMAP2: u32 = 10;
+    pub(crate) const AUX: u32 = 11;
+    pub(crate) const ITRACE_START: u32 = 12;
     pub(crate) const LOST_SAMPLES: u32 = 13;
     pub(crate) const SWITCH: u32 = 14;
     pub(crate) const SWITCH_CPU_WIDE: u32 = 15;
@@ -20,8 +22,10 @@ pub(super) mod kind {
     pub(crate) const TRACING_DATA: u32 = 66;
     pub(crate) const BUILD_ID: u32 = 67;
     pub(crate) const FINISHED_ROUND: u32 = 68;
+    pub(crate) const AUXTRACE_INFO: u32 = 70;
     pub(crate) const AUXTRACE: u32 = 71;
     pub(crate) const EVENT_UPDATE: u32 = 78;
+    pub(crate) const TIME_CONV: u32 = 79;
     pub(crate) const FEATURE: u32 = 80;
     pub(crate) const COMPRESSED: u32 = 81;
     pub(crate) const COMPRESSED2: u32 = 83;
@@ -112,6 +116,12 @@ pub(super) mod branch {
     pub(crate) const COUNTERS: u64 = 1 << 19;
 }
 
+/// The flags of an `AUX` record.
+pub(super) mod aux {
+    pub(crate) const TRUNCATED: u64 = 1;
+    pub(crate) const COLLISION: u64 = 8;
+}
+
 /// `perf_event_attr::type`.
 pub(super) mod pmu {
     pub(crate) const HARDWARE: u32 = 0;
@@ -137,7 +147,10 @@ pub(super) mod feature {
     pub(crate) const BUILD_ID: u64 = 2;
     pub(crate) const HOST: u64 = 3;
     pub(crate) const ARCH: u64 = 6;
+    pub(crate) const CPUID: u64 = 9;
     pub(crate) const EVENT_DESC: u64 = 12;
+    pub(crate) const NUMA_TOPOLOGY: u64 = 14;
+    pub(crate) const MEM_TOPOLOGY: u64 = 22;
     pub(crate) const DIRECTORY: u64 = 24;
     pub(crate) const SIMPLEPERF_FILES: u64 = 128;
     pub(crate) const SIMPLEPERF_META: u64 = 129;

@@ -2,14 +2,18 @@
 
 use cyclometer::{ProcessId, ThreadId};
 
-use super::abi::{context, field, kind, misc, read};
+use super::abi::{aux, context, field, kind, misc, read};
 use super::bytes::{Bytes, text};
 use super::events::Events;
 use super::framing::Raw;
 use super::maps::Modules;
+use super::nodes::Nodes;
+use super::spe::{Buffer, Spe};
 use super::stack::{self, Unwound};
 use super::{Attr, SampleFields, fields};
-use crate::record::{Completeness, Loss, Record, Sample, Sink, SwitchKind, Task, Timestamp};
+use crate::module::AddressRole;
+use crate::record::{Completeness, Loss, Record, Sample, Sink, StackEntry, SwitchKind, Task, Timestamp};
+use crate::spe::{Midr, Operation};
 use crate::symbols::{self, Search};
 use crate::unwind::{self, Architecture, Unwinder};
 
@@ -23,6 +27,8 @@ pub type Observer<'a> = &'a mut dyn FnMut(&Attr, &SampleFields<'_>);
 pub struct Decoder {
     pub(super) events: Events,
     pub(super) modules: Modules,
+    pub(super) nodes: Nodes,
+    pub(super) spe: Spe,
     /// As `uname -m` gave it.
     pub(super) machine: Option<String>,
     /// simpleperf's stacks also hold addresses in bytecode, which is not executable.
@@ -31,7 +37,7 @@ pub struct Decoder {
     search: Option<Search>,
     unwinder: Option<Unwinder>,
     warned: Vec<&'static str>,
-    malformed: u64,
+    pub(super) malformed: u64,
     orphaned: u64,
     lost: u64,
     /// perf's closing totals, which repeat what `LOST` records said.
@@ -57,6 +63,8 @@ impl Decoder {
         Self {
             events: Events::default(),
             modules: Modules::default(),
+            nodes: Nodes::default(),
+            spe: Spe::default(),
             machine: None,
             keeps_data_maps: false,
             search: Some(search),
@@ -119,6 +127,8 @@ impl Decoder {
             kind::COMM | kind::FORK | kind::EXIT => self.task(record, sink),
             kind::SWITCH | kind::SWITCH_CPU_WIDE => self.switch(record, sink),
             kind::LOST | kind::LOST_SAMPLES | kind::THROTTLE => self.loss(record, sink),
+            kind::ITRACE_START => self.start_of_trace(record),
+            kind::AUX if self.spe.pmu.is_some() => self.gap_in_trace(record, sink),
             _ => Some(()),
         };
         self.malformed += u64::from(decoded.is_none());
@@ -165,6 +175,8 @@ impl Decoder {
         self.events.declare_all(sink);
         observer(&attr, &fields);
         let time = fields.time.filter(|&time| time < NO_REAL_TIME);
+        let access =
+            fields.access().map(|access| self.nodes.place(access, fields.physical_address, fields.cpu));
         let sample = |event, weight, stack| {
             Record::Sample(Sample {
                 event,
@@ -175,7 +187,7 @@ impl Decoder {
                 weight,
                 stack,
                 completeness,
-                access: fields.access().map(Box::new),
+                access: access.clone(),
                 branches: fields.taken_branches(&attr),
             })
         };
@@ -193,6 +205,69 @@ impl Decoder {
                 let event = self.events.declare(index, sink);
                 self.emit(sample(event, fields.period.or(attr.fixed_period()).unwrap_or(1), stack), sink);
             }
+        }
+        Some(())
+    }
+
+    /// Makes a sample of what SPE recorded.
+    pub(super) fn operation(&mut self, operation: &Operation, buffer: Buffer, sink: &mut dyn Sink) {
+        let event = self.events.attrs().copied().enumerate().find(|(_, attr)| Some(attr.pmu) == self.spe.pmu);
+        let (Some((index, attr)), Some(pc)) = (event, operation.pc) else {
+            self.orphaned += 1;
+            return;
+        };
+        let task = self.spe.task(operation, buffer).unwrap_or_else(|guess| {
+            let warning = "nothing tells which thread some SPE records are of, so that was guessed; record with `ts_enable=1` and `--switch-events`";
+            self.warn_once(warning, sink);
+            guess
+        });
+        let core = self.spe.core_of(buffer);
+        let access = operation.access(core);
+        if access.is_some() && !core.is_some_and(Midr::is_known) {
+            self.warn_once(
+                "this core's SPE data sources are not known, so levels beyond L1 are coarse",
+                sink,
+            );
+        }
+        let entry = if operation.is_kernel { StackEntry::Kernel } else { StackEntry::User };
+        self.events.declare_all(sink);
+        let sample = Sample {
+            event: self.events.declare(index, sink),
+            task,
+            time: self.spe.time(operation),
+            cpu: buffer.cpu,
+            count: 1,
+            weight: attr.fixed_period().unwrap_or(1),
+            stack: vec![entry(pc, AddressRole::Executing)],
+            completeness: Completeness::NotRecorded,
+            access: access.map(|access| self.nodes.place(access, operation.physical_address, buffer.cpu)),
+            branches: operation.branch().into_iter().collect(),
+        };
+        self.emit(Record::Sample(sample), sink);
+    }
+
+    fn start_of_trace(&mut self, record: Raw<'_>) -> Option<()> {
+        self.arrive(fields::task(Bytes(record.body).u64()?), record);
+        Some(())
+    }
+
+    /// Notes that `task` has the record's CPU from the record's time on.
+    fn arrive(&mut self, task: Task, record: Raw<'_>) {
+        let cpu =
+            self.events.of(record).and_then(|(_, attr)| fields::trailing(&attr, field::CPU, record.body));
+        if let Some((cpu, time)) = cpu.and_then(fields::cpu).zip(self.events.time(record)) {
+            self.spe.arrive(task, cpu, time);
+        }
+    }
+
+    fn gap_in_trace(&mut self, record: Raw<'_>, sink: &mut dyn Sink) -> Option<()> {
+        let flags = Bytes(record.body).words(3)?.get(2)?;
+        if flags & aux::TRUNCATED != 0 {
+            sink.take(Record::Loss(Loss::Throttled));
+        }
+        if flags & aux::COLLISION != 0 {
+            let warning = "SPE skipped samples that came while it followed a slow operation; record with a longer period";
+            self.warn_once(warning, sink);
         }
         Some(())
     }
@@ -244,6 +319,7 @@ impl Decoder {
         let mut body = Bytes(record.body);
         if record.kind == kind::COMM {
             let task = fields::task(body.u64()?);
+            self.spe.meet(task);
             if record.misc & misc::COMM_EXEC != 0 {
                 self.emit(Record::Exec(task.process), sink);
             }
@@ -251,6 +327,7 @@ impl Decoder {
             return Some(());
         }
         let (child, parent) = child_and_parent(&mut body)?;
+        self.spe.meet(child);
         if record.kind == kind::EXIT {
             self.emit(Record::Exit(child), sink);
         } else if record.misc & misc::FORK_SYNTHESIZED == 0 {
@@ -266,6 +343,9 @@ impl Decoder {
         // A thread that has been reaped has no id left.
         let task = trailing(field::TID).map(fields::task).filter(|task| task.thread.0 != u64::from(u32::MAX));
         if let (Some(task), Some(time)) = (task, trailing(field::TIME)) {
+            if self.spe.pmu.is_some() && switch_kind(record.misc) == SwitchKind::In {
+                self.arrive(task, record);
+            }
             sink.take(Record::Switch(task, Timestamp(time), switch_kind(record.misc)));
         }
         Some(())

@@ -4,6 +4,7 @@ use super::abi::{UPDATE_NAME, feature, kind};
 use super::bytes::{Bytes, Words, text};
 use super::framing::Raw;
 use super::{Attr, Decoder};
+use crate::spe::Midr;
 
 /// Longer than any that a kernel allows. Every module gets a copy.
 const LONGEST_HOST: usize = 256;
@@ -11,6 +12,7 @@ const LONGEST_HOST: usize = 256;
 pub(super) fn is_wanted(feature: u64) -> bool {
     use feature::*;
     matches!(feature, TRACING_DATA | BUILD_ID | HOST | ARCH | EVENT_DESC | SIMPLEPERF_META)
+        || matches!(feature, CPUID | NUMA_TOPOLOGY | MEM_TOPOLOGY)
 }
 
 /// Takes a section. `None` if it is damaged.
@@ -25,6 +27,9 @@ pub(super) fn section(decoder: &mut Decoder, feature: u64, section: &[u8]) -> Op
         feature::TRACING_DATA => decoder.events.name_tracepoints(section),
         feature::HOST => decoder.modules.host = name(&mut bytes)?,
         feature::ARCH => decoder.machine = name(&mut bytes)?,
+        feature::CPUID => decoder.spe.core = name(&mut bytes)?.and_then(|id| Midr::parse(&id)),
+        feature::NUMA_TOPOLOGY => decoder.nodes.read_cpus(&mut bytes)?,
+        feature::MEM_TOPOLOGY => decoder.nodes.read_memory(&mut bytes)?,
         feature::BUILD_ID => {
             while !bytes.0.is_empty() {
                 let (entry, rest) = Raw::first(bytes.0)?;
@@ -69,6 +74,8 @@ pub(super) fn record(decoder: &mut Decoder, record: Raw<'_>) -> Option<()> {
             decoder.events.name_config(super::abi::pmu::TRACEPOINT, body.u64()?, text(body.0))
         }
         kind::BUILD_ID => decoder.modules.add_build_id(record)?,
+        kind::AUXTRACE_INFO => decoder.spe.describe(&mut body)?,
+        kind::TIME_CONV => decoder.spe.set_clock(&mut body)?,
         kind::FEATURE => section(decoder, body.u64()?, body.0)?,
         kind::EVENT_UPDATE => {
             if let (UPDATE_NAME, Some(index)) = (body.u64()?, decoder.events.with_id(body.u64()?)) {

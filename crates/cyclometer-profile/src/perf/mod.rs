@@ -14,10 +14,12 @@ mod framing;
 mod header;
 mod maps;
 mod names;
+mod nodes;
 mod order;
 mod own;
 mod reader;
 mod simpleperf;
+mod spe;
 mod stack;
 mod zstd;
 

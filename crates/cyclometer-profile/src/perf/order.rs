@@ -4,32 +4,50 @@
 //! others of its own round or of the one before, but not than any of the round before that. So at the end
 //! of a round, all records up to the latest time of the previous round can go.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
 
 use super::framing::Raw;
+use super::spe::Buffer;
 use crate::record::Timestamp;
+use crate::spe::Operation;
 
 /// Old files and simpleperf's have no rounds, so beyond this the oldest record goes anyway.
 const MOST_BYTES: usize = 96 << 20;
 
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Content {
+    Record { kind: u32, misc: u16, body: Box<[u8]> },
+    Operation(Box<(Operation, Buffer)>),
+}
+
+#[derive(Debug, PartialEq, Eq)]
 pub(super) struct Queued {
     time: Timestamp,
-    /// Keeps records of one time in the file's order.
+    /// Keeps records of one time in the file's order. No two have the same.
     arrival: u64,
-    kind: u32,
-    misc: u16,
-    body: Box<[u8]>,
+    pub(super) content: Content,
 }
 
 impl Queued {
-    pub(super) fn raw(&self) -> Raw<'_> {
-        Raw { kind: self.kind, misc: self.misc, body: &self.body }
-    }
-
     fn bytes(&self) -> usize {
-        size_of::<Self>() + self.body.len()
+        size_of::<Self>()
+            + match &self.content {
+                Content::Record { body, .. } => body.len(),
+                Content::Operation(boxed) => size_of_val(&**boxed),
+            }
+    }
+}
+
+impl Ord for Queued {
+    fn cmp(&self, other: &Self) -> Ordering {
+        (self.time, self.arrival).cmp(&(other.time, other.arrival))
+    }
+}
+
+impl PartialOrd for Queued {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 
@@ -49,13 +67,19 @@ pub(super) struct Queue {
 
 impl Queue {
     pub(super) fn push(&mut self, time: Timestamp, record: Raw<'_>) {
-        let queued = Queued {
-            time,
-            arrival: self.arrivals,
-            kind: record.kind,
-            misc: record.misc,
-            body: record.body.into(),
-        };
+        self.add(time, Content::Record { kind: record.kind, misc: record.misc, body: record.body.into() });
+    }
+
+    /// One with no time goes after all that has come so far.
+    pub(super) fn push_operation(&mut self, time: Option<Timestamp>, operation: Operation, buffer: Buffer) {
+        self.add(
+            time.or(self.latest).unwrap_or(Timestamp(0)),
+            Content::Operation(Box::new((operation, buffer))),
+        );
+    }
+
+    fn add(&mut self, time: Timestamp, content: Content) {
+        let queued = Queued { time, arrival: self.arrivals, content };
         self.arrivals += 1;
         self.bytes += queued.bytes();
         self.latest = self.latest.max(Some(time));

@@ -6,12 +6,14 @@ use super::abi::{feature, kind};
 use super::bytes::Bytes;
 use super::framing::{Damage, Raw, Records};
 use super::header::{FileHeader, PIPE_HEADER_BYTES, Sections};
-use super::order::Queue;
+use super::order::{Content, Queue};
 use super::simpleperf::{Files, Namer};
+use super::spe::Buffer;
 use super::zstd::Inflater;
 use super::{Decoder, Observer, features, own};
 use crate::error::Unreadable;
 use crate::record::{Record, Sink};
+use crate::spe;
 use crate::symbols::Search;
 
 /// simpleperf splits a record that is too long for perf. The longest hold the kernel's symbols, in a few MB.
@@ -219,13 +221,28 @@ impl<'a> Session<'a> {
             }
             kind::AUXTRACE => {
                 let size = body.u64().ok_or(Damage::NotARecord)?;
-                let warning = "the recording holds a hardware trace, which is not decoded; `perf inject --itrace` turns it into samples";
-                self.decoder.warn_once(warning, sink);
-                records.skip(size)?;
+                if self.decoder.spe.pmu.is_some() {
+                    let buffer = Buffer::parse(&mut body).ok_or(Damage::NotARecord)?;
+                    self.take_operations(records.read(size)?, buffer, sink);
+                } else {
+                    let warning = "the recording holds a hardware trace, which is not decoded; `perf inject --itrace` turns it into samples";
+                    self.decoder.warn_once(warning, sink);
+                    records.skip(size)?;
+                }
             }
             _ => self.take(record, sink),
         }
         Ok(Step::More)
+    }
+
+    fn take_operations(&mut self, aux: &[u8], buffer: Buffer, sink: &mut dyn Sink) {
+        let mut operations = spe::operations(aux);
+        for operation in &mut operations {
+            self.has_records = true;
+            self.queue.push_operation(self.decoder.spe.time(&operation), operation, buffer);
+            self.release(sink);
+        }
+        self.decoder.malformed += operations.damaged();
     }
 
     fn take(&mut self, record: Raw<'_>, sink: &mut dyn Sink) {
@@ -246,7 +263,10 @@ impl<'a> Session<'a> {
 
     fn take_whole(&mut self, record: Raw<'_>, sink: &mut dyn Sink) {
         if record.kind == kind::FINISHED_ROUND {
-            self.queue.end_round();
+            // An AUX buffer is saved only as it fills, so its records may be many rounds old.
+            if self.decoder.spe.pmu.is_none() {
+                self.queue.end_round();
+            }
         } else if record.kind >= kind::ATTR {
             if features::record(&mut self.decoder, record).is_none() {
                 self.decoder.warn_once("a record that describes the recording is damaged", sink);
@@ -263,7 +283,10 @@ impl<'a> Session<'a> {
 
     fn release(&mut self, sink: &mut dyn Sink) {
         while let Some(queued) = self.queue.pop() {
-            self.decode(queued.raw(), sink);
+            match queued.content {
+                Content::Record { kind, misc, body } => self.decode(Raw { kind, misc, body: &body }, sink),
+                Content::Operation(boxed) => self.decoder.operation(&boxed.0, boxed.1, sink),
+            }
         }
     }
 

@@ -6,13 +6,14 @@ use cyclometer_profile::perf;
 use cyclometer_profile::sum::Summer;
 
 use crate::corpus::recordings;
-use crate::{Random, read, read_stream, samples, synthetic, warnings, write, writer};
+use crate::{Random, read, read_stream, samples, spe, synthetic, warnings, write, writer};
 
 /// Name and bytes: those that need no corpus, and the corpus's small ones.
 fn originals() -> Vec<(String, Vec<u8>)> {
     let mut files = vec![
         ("ours".to_string(), write(&writer::stream(1, 60))),
         ("every field".into(), synthetic::every_field()),
+        ("SPE".into(), spe::every_source()),
         ("compressed".into(), synthetic::compressed(20, false)),
     ];
     let real =
@@ -74,7 +75,7 @@ fn a_file_cut_in_its_records_warns_and_keeps_what_came_before() {
             kept = samples(&records).count();
         }
         let all = samples(&read(&bytes).unwrap()).count();
-        assert!(kept + 2 >= all || name.contains("compressed"), "{name}: {kept} of {all}");
+        assert!(kept + 2 >= all || name.contains("compressed") || name == "SPE", "{name}: {kept} of {all}");
     }
 }
 

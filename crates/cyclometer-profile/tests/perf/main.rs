@@ -2,6 +2,7 @@
 
 mod corpus;
 mod damage;
+mod spe;
 mod synthetic;
 mod tool;
 mod writer;

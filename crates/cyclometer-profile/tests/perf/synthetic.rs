@@ -14,16 +14,16 @@ const CALLCHAIN: u64 = 1 << 5;
 const KERNEL: u64 = -128_i64 as u64;
 const USER: u64 = -512_i64 as u64;
 
-fn words(words: &[u64]) -> Vec<u8> {
+pub(crate) fn words(words: &[u64]) -> Vec<u8> {
     words.iter().flat_map(|word| word.to_le_bytes()).collect()
 }
 
-fn record(kind: u32, misc: u16, body: &[u8]) -> Vec<u8> {
+pub(crate) fn record(kind: u32, misc: u16, body: &[u8]) -> Vec<u8> {
     [&kind.to_le_bytes()[..], &misc.to_le_bytes(), &(body.len() as u16 + 8).to_le_bytes(), body].concat()
 }
 
 /// The start of a pipe with one `cpu-clock` event of id 1. `changes` are words of its attr, by index.
-fn pipe(sample_type: u64, changes: &[(usize, u64)]) -> Vec<u8> {
+pub(crate) fn pipe(sample_type: u64, changes: &[(usize, u64)]) -> Vec<u8> {
     let mut attr = [0; 18];
     (attr[0], attr[2], attr[3], attr[5], attr[17]) = (1 | 136 << 32, 1000, sample_type, 1 << 18, 1);
     changes.iter().for_each(|&(index, value)| attr[index] = value);

@@ -18,6 +18,7 @@ fn varied() -> Trace {
             3 => _ = trace.switch(44, 5, 48),
             _ => trace.inject(IMAGE_ID, 36, wide().long(0x7000).raw(&[1; 30])),
         }
+        trace.branches(time, [40, 44], 0, &[[0x7001, 0x7002]]);
         trace.stack(time, [40, 44], &[trace.high(1), 0x7001]);
         trace.log(0x18, 38, 2, wide().long(time).words(&[40, 44]).long(1));
         trace.log(0x18, 35, 2, wide().pointers(&[1, 2, 3]));

@@ -5,7 +5,7 @@ use cyclometer::{ProcessId, ThreadId};
 use super::synthetic::*;
 use super::*;
 use crate::module::{AddressRole, BuildId, PeStamp, VirtualAddress};
-use crate::record::{Completeness, Event, Sink, SwitchKind, Task, WeightUnit};
+use crate::record::{Completeness, Event, Sink, SwitchKind, TakenBranch, Task, WeightUnit};
 use crate::sum::Summer;
 
 const APP: [u32; 2] = [40, 44];
@@ -298,6 +298,29 @@ fn a_wait_is_charged_to_the_stack_that_the_thread_wakes_with() {
             let tallies = summer.finish().tallies;
             assert_eq!((tallies[2].weight, tallies[2].stack), (100_000, tallies[1].stack));
             assert!(warnings(records)[0].starts_with("compact context switches are not read"));
+        },
+    );
+}
+
+#[test]
+fn a_branch_record_joins_its_sample_before_or_after_the_stack() {
+    decoded(
+        |trace| {
+            for (filter, is_late) in [(1, false), (1, true), (0x201, false)] {
+                let time = trace.sample(44, 0x20);
+                if is_late {
+                    trace.stack(time, APP, &[0x20, ROOT]);
+                }
+                trace.branches(time, APP, filter, &[[0x11, 0x18], [0x31, 0x10], [0, 0]]);
+                trace.stack(time, APP, &[0x20, ROOT]);
+            }
+        },
+        |records, _| {
+            let taken = [(0x11, 0x18), (0x31, 0x10)].map(|(from, to)| TakenBranch::from_perf(from, to, 0));
+            let found: Vec<_> = samples(records).into_iter().map(|sample| &sample.branches[..]).collect();
+            // The last is a stack of calls, and no history.
+            assert_eq!(found, [&taken[..], &taken, &[]]);
+            assert_eq!(taken[0].is_mispredicted, None);
         },
     );
 }

@@ -137,6 +137,11 @@ impl Trace {
         self.log(0x18, 32, 2, self.bytes().long(of).words(&[process, thread]).pointers(frames));
     }
 
+    pub(super) fn branches(&mut self, of: u64, task: [u32; 2], filter: u64, entries: &[[u64; 2]]) {
+        let head = self.bytes().long(of).words(&task).pointers(&[filter]);
+        self.log(0xc, 32, 2, entries.iter().fold(head, |bytes, entry| bytes.pointers(entry).pointers(&[0])));
+    }
+
     pub(super) fn switch(&mut self, outgoing: u32, state: u8, incoming: u32) -> u64 {
         self.log(5, 36, 4, self.bytes().words(&[incoming, outgoing, 0]).raw(&[0, 0, state, 0]).words(&[0, 0]))
     }
