@@ -93,6 +93,8 @@ pub enum MemoryLevel {
     Ram,
     /// Remote main memory.
     RemoteRam,
+    /// A remote cache or remote memory. Arm does not tell which.
+    Remote,
     /// Memory on a CXL link.
     Cxl,
     /// Persistent memory.
@@ -152,6 +154,7 @@ impl MemoryLevel {
             Self::RemoteCache => "remote cache",
             Self::Ram => "RAM",
             Self::RemoteRam => "remote RAM",
+            Self::Remote => "remote",
             Self::Cxl => "CXL",
             Self::Persistent => "PMEM",
             Self::Io => "I/O",
@@ -171,6 +174,16 @@ pub enum Transfer {
     Modified,
     /// The CPU does not say whether it had.
     FromPeer,
+}
+
+impl Transfer {
+    /// `modified` or `peer`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Modified => "modified",
+            Self::FromPeer => "peer",
+        }
+    }
 }
 
 /// The parts of a [`DataSource`] that reports use. What the CPU does not tell is absent.
@@ -241,6 +254,7 @@ fn level(word: u64) -> MemoryLevel {
         _ if field(word, shift::REMOTE, 1) == 0 => level,
         L1 | L2 | L3 | L4 | AnyCache => RemoteCache,
         Ram => RemoteRam,
+        Unknown => Remote,
         _ => level,
     }
 }
@@ -258,7 +272,7 @@ impl From<Provenance> for DataSource {
             Some((_, number, bit)) => (*number, bit | if missed.is_some() { MISS } else { HIT }),
             None => (15, NOT_AVAILABLE),
         };
-        let is_remote = matches!(level, MemoryLevel::RemoteCache | MemoryLevel::RemoteRam);
+        let is_remote = matches!(level, MemoryLevel::RemoteCache | MemoryLevel::RemoteRam | MemoryLevel::Remote);
         let (snoop, extension) = match transfer {
             Some(Transfer::Modified) => (bit::MODIFIED, 0),
             Some(Transfer::FromPeer) => (0, bit::PEER),
@@ -306,6 +320,7 @@ mod tests {
             (0x02, 14, true, Persistent),
             (0x02, 9, false, Cxl),
             (0x2002, 15, false, Uncached),
+            (0x01, 15, true, Remote),
             (0x01, 15, false, Unknown),
             (0x02, 7, false, Unknown),
         ] {
@@ -316,7 +331,7 @@ mod tests {
 
     #[test]
     fn what_is_encoded_decodes_the_same() {
-        let levels = ENCODINGS.map(|encoding| encoding.0).into_iter().chain([BeyondL1, BeyondL3, Unknown]);
+        let levels = ENCODINGS.map(|encoding| encoding.0).into_iter().chain([BeyondL1, BeyondL3, Remote, Unknown]);
         for (index, level) in levels.enumerate() {
             let provenance = Provenance {
                 kind: [None, Some(AccessKind::Load), Some(AccessKind::Store)][index % 3],

@@ -4,6 +4,10 @@
 //! profile. Symbols are a lazy layer on top of that.
 //!
 //! A [`Profiler`] samples a region of the calling program, and [`Hotspots`] reads a saved recording.
+//! [`MemoryAccesses`] and [`HotBranches`] read its data addresses and its branch records.
+
+pub mod branches;
+pub mod memory;
 
 // What the `cyclometer` command builds on. These modules are no part of the stable API.
 #[doc(hidden)]
@@ -41,6 +45,8 @@ pub mod unwind;
 #[doc(hidden)]
 pub mod view;
 
+pub use branches::HotBranches;
 pub use error::Unreadable;
 pub use live::{Profiler, Recording, SamplingError};
-pub use view::{HotFunction, HotLine, Hotspots};
+pub use memory::MemoryAccesses;
+pub use view::{CodePlace, HotFunction, HotLine, Hotspots};

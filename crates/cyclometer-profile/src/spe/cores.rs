@@ -26,7 +26,7 @@ const ARM_CODES: &[Code] = &[
     (10, L3, Some(FromPeer)),
     (11, L3, None),
     (12, L3, Some(FromPeer)),
-    (13, RemoteCache, Some(FromPeer)),
+    (13, Remote, Some(FromPeer)),
     (14, Ram, None),
 ];
 

@@ -117,6 +117,18 @@ impl<T: Clone> AddressSpaces<T> {
         (address.0 <= range.last).then_some((&range.value, RelativeAddress(offset)))
     }
 
+    /// The process's nearest mapping that starts below `address`, and how far from that it ends.
+    pub fn below(&self, process: ProcessId, address: VirtualAddress) -> Option<(&T, u64)> {
+        let (_, range) = self.processes.get(&process)?.ranges.range(..address.0).next_back()?;
+        Some((&range.value, address.0.saturating_sub(range.last)))
+    }
+
+    /// The process's nearest mapping that starts at or above `address`, and how far from that.
+    pub fn above(&self, process: ProcessId, address: VirtualAddress) -> Option<(&T, u64)> {
+        let (start, range) = self.processes.get(&process)?.ranges.range(address.0..).next()?;
+        Some((&range.value, start - address.0))
+    }
+
     fn meet(&mut self, task: Task) {
         let threads = &mut self.processes.entry(task.process).or_default().threads;
         if !threads.contains(&task.thread) && !self.exited.contains(&task) {

@@ -74,9 +74,10 @@ impl Summer {
         profile
     }
 
-    fn sample(&mut self, sample: &Sample) {
+    fn sample(&mut self, sample: &Sample) -> Option<usize> {
         let Some(event) = self.profile.events.get(sample.event.0 as usize) else {
-            return self.warnings.add("samples of an undeclared event were left out".into());
+            self.warnings.add("samples of an undeclared event were left out".into());
+            return None;
         };
         let stack = self.interner.stack(sample, &self.spaces);
         let sighting = Sighting { stack, completeness: sample.completeness, time: sample.time };
@@ -87,10 +88,10 @@ impl Summer {
             state.last_sample = Some(sighting);
         }
         self.latest = self.latest.max(sample.time);
-        self.tally(sample.event, sample.task, sighting, sample.count, sample.weight);
+        Some(self.tally(sample.event, sample.task, sighting, sample.count, sample.weight))
     }
 
-    fn tally(&mut self, event: EventId, task: Task, sighting: Sighting, samples: u64, weight: u64) {
+    fn tally(&mut self, event: EventId, task: Task, sighting: Sighting, samples: u64, weight: u64) -> usize {
         let Sighting { stack, completeness, time } = sighting;
         let thread = self.threads.index(task);
         let tallies = &mut self.profile.tallies;
@@ -104,6 +105,7 @@ impl Summer {
         if let Some(time) = time.filter(|_| self.keeps_times) {
             self.profile.timeline.push(Moment { time, tally: index as u32, samples, weight });
         }
+        index
     }
 
     fn switch(&mut self, task: Task, time: Timestamp, kind: SwitchKind) {
@@ -144,12 +146,19 @@ fn fires_at_switches(event: &str) -> bool {
 
 impl Sink for Summer {
     fn take(&mut self, record: Record) {
+        self.add(record);
+    }
+}
+
+impl Summer {
+    /// Takes a record. For a sample, it gives the index of its tally in the profile.
+    pub(crate) fn add(&mut self, record: Record) -> Option<usize> {
         if let Some(task) = self.spaces.follow(&record) {
             self.threads.forget(task);
         }
         match record {
             Record::Event(event) => self.profile.events.push(event),
-            Record::Sample(sample) => self.sample(&sample),
+            Record::Sample(sample) => return self.sample(&sample),
             Record::Map(mapping) => self.spaces.map(&mapping, Mapped::new(mapping.module.clone())),
             Record::DataMap(_) => {}
             Record::Fork { parent, child } => self.threads.fork(parent, child),
@@ -169,5 +178,6 @@ impl Sink for Summer {
             Record::Loss(Loss::Throttled) => self.profile.throttled += 1,
             Record::Warning(warning) => self.warnings.add(warning),
         }
+        None
     }
 }

@@ -4,6 +4,7 @@
 //! address that no symbol covers stays unnamed: the nearest symbol is never taken for it.
 
 mod contain;
+pub(crate) mod data;
 mod debug_map;
 mod demangle;
 mod dwarf;

@@ -67,9 +67,8 @@ impl Charges {
         let named = view.named;
         let mut bills: FxHashMap<Bill, Cost> = FxHashMap::default();
         for tally in view.tallies() {
-            let Some(running) = named.walk(tally.stack).next() else { continue };
-            let user = named.walk(tally.stack).enumerate().find(|(_, site)| !site.is_standard);
-            let (depth, payer) = user.filter(|(_, user)| user.can_pay()).unwrap_or((0, running));
+            let sites = named.walk(tally.stack).next().zip(named.payer(tally.stack));
+            let Some((running, (depth, payer))) = sites else { continue };
             let mut calls = Vec::new();
             for site in named.walk(tally.stack).take(depth) {
                 calls.extend(site.through.iter().rev());

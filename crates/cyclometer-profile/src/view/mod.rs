@@ -4,6 +4,7 @@
 //! together. Nothing here recurses, since a stack may be of any depth.
 
 mod callers;
+mod code;
 mod cost;
 mod hotspots;
 mod lines;
@@ -15,6 +16,7 @@ pub mod text;
 mod tree;
 
 pub use callers::{callers, inverted};
+pub use code::CodePlace;
 pub use cost::Cost;
 pub use hotspots::{HotFunction, HotLine, Hotspots};
 pub use lines::{Charge, Charges, Route};

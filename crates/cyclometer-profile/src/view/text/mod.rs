@@ -15,6 +15,7 @@ pub use flat::flat;
 pub(crate) use flat::main_route;
 pub(crate) use names::{brief, clipped, fitted, without_arguments};
 pub use outline::{Direction, outline};
+pub(crate) use summary::{FEW_SAMPLES, list_problems, losses};
 pub use summary::{caveats, heading, page, warning};
 
 use super::{Cost, NamedProfile, Place, Subject, View};
@@ -63,11 +64,21 @@ impl Layout {
 
 /// A share, marked as the estimate that it is. No samples is no evidence of no cost, so that is left blank.
 fn estimate(view: &View<'_>, cost: Cost) -> String {
-    match view.share(cost) * 100.0 {
-        _ if cost.samples == 0 => String::new(),
+    if cost.samples == 0 { String::new() } else { share(view.share(cost).max(f64::MIN_POSITIVE), false) }
+}
+
+/// A part of a whole, from 0 to 1, as a percentage. Nothing at all is left blank.
+pub(crate) fn share(part: f64, is_exact: bool) -> String {
+    match part * 100.0 {
+        0.0 => String::new(),
         percent if percent < 0.05 => "<0.1%".to_owned(),
-        percent => format!("≈{percent:.1}%"),
+        percent => format!("{}{percent:.1}%", if is_exact { "" } else { "≈" }),
     }
+}
+
+/// The line under a table that shows at most `shown` of `all` rows.
+pub(crate) fn more(all: usize, shown: usize) -> String {
+    if all > shown { format!("… and {} more\n", count((all - shown) as u64)) } else { String::new() }
 }
 
 /// With its thousands apart.

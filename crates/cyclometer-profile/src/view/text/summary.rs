@@ -5,12 +5,12 @@ use cyclometer_output::{Notes, printable};
 use rustc_hash::FxHashSet;
 
 use super::{Layout, count, counted, estimate};
-use crate::profile::Tally;
+use crate::profile::{Profile, Tally};
 use crate::record::WeightUnit;
 use crate::view::{Cost, StackCounts, View, event_totals};
 
 /// With fewer, a share can be off by more than ten points.
-const FEW_SAMPLES: f64 = 100.0;
+pub(crate) const FEW_SAMPLES: f64 = 100.0;
 /// Fewer truncated stacks than this share move no total by much.
 const NOTABLE_SHARE: f64 = 0.01;
 const NOTABLE_IDLE_SHARE: f64 = 0.1;
@@ -18,16 +18,19 @@ const NOTABLE_IDLE_SHARE: f64 = 0.1;
 /// The heading, `body`, and the notes.
 pub fn page(view: &View<'_>, stacks: &StackCounts, body: &str, layout: &Layout) -> String {
     let mut notes = Notes::default();
-    let problems = &view.named.problems;
-    for reason in caveats(view, stacks).iter().chain(problems.iter().take(layout.most_problems)) {
-        notes.reason(reason);
-    }
+    caveats(view, stacks).iter().for_each(|reason| _ = notes.reason(reason));
+    list_problems(&mut notes, &view.named.problems, layout);
+    let parts = [heading(view, stacks), body.to_owned(), notes.to_string()];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+/// Adds as many of the problems with symbols as the layout allows.
+pub(crate) fn list_problems(notes: &mut Notes, problems: &[Reason], layout: &Layout) {
+    problems.iter().take(layout.most_problems).for_each(|reason| _ = notes.reason(reason));
     if problems.len() > layout.most_problems {
         let more = counted((problems.len() - layout.most_problems) as u64, "more problem");
         notes.remark(&format!("{more} with the symbols of less busy modules; `report --verbose` lists all"));
     }
-    let parts = [heading(view, stacks), body.to_owned(), notes.to_string()];
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
 /// The event, its samples, the state of its stacks, and the other events.
@@ -103,12 +106,31 @@ pub fn warning(cause: Cause, text: &str) -> Reason {
     }
 }
 
+/// What was lost or throttled. `slower` tells how to record less often.
+fn gaps(profile: &Profile, slower: &str) -> impl Iterator<Item = Reason> {
+    let lost = (profile.dropped > 0).then(|| {
+        let text =
+            format!("{} lost while recording, so shares may be skewed", counted(profile.dropped, "record"));
+        (text, format!("{slower}, or with a larger buffer with `record -m`"))
+    });
+    let throttled = (profile.throttled > 0).then(|| {
+        let times = counted(profile.throttled, "time");
+        (format!("the kernel throttled sampling {times}, so samples are missing"), slower.to_owned())
+    });
+    lost.into_iter()
+        .chain(throttled)
+        .map(|(text, remedy)| Reason::new(Cause::Imprecise, text).with_remedy(remedy))
+}
+
+/// The recording's own warnings, and its gaps.
+pub(crate) fn losses(profile: &Profile, slower: &str) -> Vec<Reason> {
+    profile.warnings.iter().map(|text| warning(Cause::Failed, text)).chain(gaps(profile, slower)).collect()
+}
+
 /// Whatever weakens the view, bar missing symbols.
 pub fn caveats(view: &View<'_>, stacks: &StackCounts) -> Vec<Reason> {
     let profile = &view.named.profile;
     let mut caveats: Vec<Reason> = profile.warnings.iter().map(|text| warning(Cause::Failed, text)).collect();
-    let mut add =
-        |text: String, remedy: &str| caveats.push(Reason::new(Cause::Imprecise, text).with_remedy(remedy));
     let samples = view.total.samples;
     if view.effective_samples().round() < FEW_SAMPLES && !view.is_exhaustive() {
         let text = match samples {
@@ -118,20 +140,14 @@ pub fn caveats(view: &View<'_>, stacks: &StackCounts) -> Vec<Reason> {
             }
             _ => format!("too few samples to trust the shares: {samples}"),
         };
-        add(text, "record for longer, or more often with `record -F`");
-    }
-    if profile.dropped > 0 {
-        let text =
-            format!("{} lost while recording, so shares may be skewed", counted(profile.dropped, "record"));
-        add(text, "record less often with `record -F`, or with a larger buffer with `record -m`");
-    }
-    if profile.throttled > 0 {
-        let text = format!(
-            "the kernel throttled sampling {}, so samples are missing",
-            counted(profile.throttled, "time")
+        caveats.push(
+            Reason::new(Cause::Imprecise, text)
+                .with_remedy("record for longer, or more often with `record -F`"),
         );
-        add(text, "record less often with `record -F`");
     }
+    caveats.extend(gaps(profile, "record less often with `record -F`"));
+    let mut add =
+        |text: String, remedy: &str| caveats.push(Reason::new(Cause::Imprecise, text).with_remedy(remedy));
     // Process 0 is what a CPU runs when it has nothing to do, on Linux and Windows. Formats with no ids use it too.
     let is_idle = |tally: &&Tally| {
         let thread = &profile.threads[tally.thread.0 as usize];
