@@ -7,6 +7,7 @@ mod doctor;
 mod exit;
 mod explain;
 mod list;
+mod mem;
 mod meter;
 mod plan;
 mod record;
@@ -43,6 +44,7 @@ enum Command {
     Record(Box<record::Args>),
     Report(Box<report::Args>),
     Diff(Box<diff::Args>),
+    Mem(mem::Args),
     List(list::Args),
     Plan(plan::Args),
     Tables(tables::Args),
@@ -73,6 +75,7 @@ fn run(command: Command) -> anyhow::Result<Exit> {
         Command::Record(args) => record::run(&args),
         Command::Report(args) => report::run(&args),
         Command::Diff(args) => diff::run(&args),
+        Command::Mem(args) => mem::run(&args),
         Command::List(args) => list::run(&args),
         Command::Plan(args) => plan::run(&args),
         Command::Tables(args) => tables::run(&args),

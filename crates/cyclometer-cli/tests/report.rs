@@ -1,6 +1,7 @@
 //! `cyclometer report` on synthetic folded stacks: its input, its flags and its failures.
 
 mod diff;
+mod memory;
 mod program;
 
 use std::fs;

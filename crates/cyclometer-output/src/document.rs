@@ -55,7 +55,8 @@ pub fn capabilities_json(survey: &Survey) -> Json {
     }))
 }
 
-fn value_fields(name: &str, value: &Value) -> Json {
+/// A named number with its quality, which no counter stands behind.
+pub fn value_fields(name: &str, value: &Value) -> Json {
     let json =
         Json::object().with("name", name).with("value", value.amount()).with("quality", value.quality());
     match value.reason() {

@@ -272,7 +272,8 @@ impl From<Provenance> for DataSource {
             Some((_, number, bit)) => (*number, bit | if missed.is_some() { MISS } else { HIT }),
             None => (15, NOT_AVAILABLE),
         };
-        let is_remote = matches!(level, MemoryLevel::RemoteCache | MemoryLevel::RemoteRam | MemoryLevel::Remote);
+        let is_remote =
+            matches!(level, MemoryLevel::RemoteCache | MemoryLevel::RemoteRam | MemoryLevel::Remote);
         let (snoop, extension) = match transfer {
             Some(Transfer::Modified) => (bit::MODIFIED, 0),
             Some(Transfer::FromPeer) => (0, bit::PEER),
@@ -331,7 +332,8 @@ mod tests {
 
     #[test]
     fn what_is_encoded_decodes_the_same() {
-        let levels = ENCODINGS.map(|encoding| encoding.0).into_iter().chain([BeyondL1, BeyondL3, Remote, Unknown]);
+        let levels =
+            ENCODINGS.map(|encoding| encoding.0).into_iter().chain([BeyondL1, BeyondL3, Remote, Unknown]);
         for (index, level) in levels.enumerate() {
             let provenance = Provenance {
                 kind: [None, Some(AccessKind::Load), Some(AccessKind::Store)][index % 3],

@@ -7,7 +7,7 @@ use cyclometer_output::Destination;
 use cyclometer_profile::view::Grouping;
 use cyclometer_profile::view::text::Layout;
 
-use super::load::SymbolArgs;
+use super::load::{SymbolArgs, check_output};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -15,6 +15,7 @@ Examples:
   cyclometer report --tree trace.etl
   cyclometer report --callers memcpy
   cyclometer report --annotate
+  cyclometer report --branches            after `record --branches` or `perf record -b`
   cyclometer report -e off-cpu --sort thread
   cyclometer report --html profile.html
   cyclometer report --format svg -o flame.svg
@@ -61,6 +62,10 @@ pub(crate) struct Args {
     /// Show the source, with the cost of each line
     #[arg(long, group = "view", conflicts_with = "sort", help_heading = "Views")]
     pub(super) annotate: bool,
+
+    /// Show the lines whose branches are taken or mispredicted most, from the hardware's branch records
+    #[arg(short, long, group = "view", conflicts_with_all = ["sort", "html"], help_heading = "Views")]
+    pub(super) branches: bool,
 
     /// Rank the flat view by total cost, with all that is called
     #[arg(long, group = "view", help_heading = "Views")]
@@ -175,10 +180,10 @@ impl Args {
             self.format.is_some() || !is_named_html,
             "-o would write text; for a page, use --html"
         );
-        let is_text_only = self.annotate || self.children || self.percent_limit.is_some();
+        let is_text_only = self.annotate || self.branches || self.children || self.percent_limit.is_some();
         anyhow::ensure!(
             format == Format::Text || !is_text_only,
-            "--annotate, --children and --percent-limit are for text"
+            "--annotate, --branches, --children and --percent-limit are for text"
         );
         anyhow::ensure!(
             !matches!(format, Format::Pprof | Format::Firefox)
@@ -201,11 +206,8 @@ impl Args {
                 one.as_ref().zip(other.as_ref()).is_some_and(|(one, other)| one.is_same_place(other));
             anyhow::ensure!(!is_shared, "{names} cannot go to the same place{hint}");
         }
-        let recording = self.path().canonicalize().ok().filter(|path| path.is_file());
         for output in [&self.output, &self.json, &self.html].into_iter().flatten() {
-            let is_recording = recording.is_some() && output.canonicalize().ok() == recording;
-            anyhow::ensure!(!is_recording, "{} is the recording, and would be overwritten", output.display());
-            Destination::from(output).check()?;
+            check_output(output, self.path())?;
         }
         Ok(())
     }

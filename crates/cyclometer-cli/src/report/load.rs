@@ -3,9 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use cyclometer::ProcessId;
+use cyclometer_output::Destination;
 use cyclometer_profile::input;
 use cyclometer_profile::profile::Profile;
-use cyclometer_profile::record::EventId;
+use cyclometer_profile::record::{EventId, Sink};
 use cyclometer_profile::sum::Summer;
 use cyclometer_profile::symbols::Search;
 use cyclometer_profile::view::text::Layout;
@@ -53,17 +55,28 @@ pub(crate) struct Loaded<'a> {
 }
 
 impl<'a> Loaded<'a> {
-    pub(crate) fn read(path: &'a Path, symbols: &SymbolArgs, mut summer: Summer) -> anyhow::Result<Self> {
+    pub(crate) fn read(path: &'a Path, symbols: &SymbolArgs, summer: Summer) -> anyhow::Result<Self> {
+        Ok(Self::read_into(path, symbols, summer, |summer, _| (summer.finish(), ()))?.0)
+    }
+
+    /// For a sink that keeps more than the profile.
+    pub(crate) fn read_into<S: Sink, More>(
+        path: &'a Path,
+        symbols: &SymbolArgs,
+        mut sink: S,
+        finish: impl FnOnce(S, &Search) -> (Profile, More),
+    ) -> anyhow::Result<(Self, More)> {
         let mut meter = Meter { start: Instant::now(), bar: None };
         let search = Search {
             directories: symbols.symbols.clone(),
             sysroot: symbols.sysroot.clone(),
             recorded_at: input::recorded_at(path),
         };
-        input::read_with(path, &search, &mut summer, &mut |progress| {
+        input::read_with(path, &search, &mut sink, &mut |progress| {
             meter.show(Stage::Reading, progress.bytes, progress.length)
         })?;
-        Ok(Self { profile: summer.finish(), path, search, start: meter.start })
+        let (profile, more) = finish(sink, &search);
+        Ok((Self { profile, path, search, start: meter.start }, more))
     }
 
     /// The one that is wanted, or else the main one.
@@ -77,6 +90,19 @@ impl<'a> Loaded<'a> {
         }
     }
 
+    /// The processes that `--pid` names, each of which must have samples.
+    pub(crate) fn processes(&self, ids: &[u32]) -> anyhow::Result<Vec<ProcessId>> {
+        let checked = ids.iter().map(|&id| {
+            let is_sampled = self.profile.threads.iter().any(|thread| thread.task.process.0 == id);
+            anyhow::ensure!(
+                is_sampled,
+                "no sample is of process {id}; `report --sort thread` lists those that have any"
+            );
+            Ok(ProcessId(id))
+        });
+        checked.collect()
+    }
+
     pub(crate) fn named(self, inlined: Inlined) -> NamedProfile {
         let mut meter = Meter { start: self.start, bar: None };
         let (mut done, frames) = (0, self.profile.frames.len() as u64);
@@ -87,11 +113,25 @@ impl<'a> Loaded<'a> {
     }
 }
 
-pub(super) fn load(args: &Args) -> anyhow::Result<(NamedProfile, EventId)> {
+/// As `--show-std` chooses.
+pub(crate) fn inlined(shows_std: bool) -> Inlined {
+    if shows_std { Inlined::Shown } else { Inlined::ChargedToCaller }
+}
+
+/// Refuses an output that is the recording, or that cannot be written.
+pub(crate) fn check_output(output: &Path, recording: &Path) -> anyhow::Result<()> {
+    let recording = recording.canonicalize().ok().filter(|path| path.is_file());
+    let is_recording = recording.is_some() && output.canonicalize().ok() == recording;
+    anyhow::ensure!(!is_recording, "{} is the recording, and would be overwritten", output.display());
+    Ok(Destination::from(&output.to_path_buf()).check()?)
+}
+
+pub(super) fn load(args: &Args) -> anyhow::Result<(NamedProfile, EventId, Vec<ProcessId>)> {
     let summer = if args.format() == Format::Firefox { Summer::keeping_times() } else { Summer::new() };
     let loaded = Loaded::read(args.path(), &args.symbols, summer)?;
     let event = loaded.event(args.event.as_deref())?;
-    Ok((loaded.named(if args.show_std { Inlined::Shown } else { Inlined::ChargedToCaller }), event))
+    let processes = loaded.processes(&args.pid)?;
+    Ok((loaded.named(inlined(args.show_std)), event, processes))
 }
 
 /// By its whole name, or else by a name that only one event has without its PMU and modifiers.

@@ -1,6 +1,7 @@
 //! `cyclometer report`: where the cost is in a saved recording.
 
 mod args;
+mod branches;
 mod json;
 mod load;
 
@@ -8,13 +9,12 @@ use std::io::{IsTerminal, Write};
 
 pub(crate) use args::Args;
 use args::Format;
-use cyclometer::ProcessId;
 use cyclometer_output::{Destination, Page};
 use cyclometer_profile::export::{self, Measure};
 use cyclometer_profile::input;
 use cyclometer_profile::view::text::{self, Direction};
 use cyclometer_profile::view::{self, Sources, StackCounts, Subject, Tree, View};
-pub(crate) use load::{Loaded, SymbolArgs};
+pub(crate) use load::{Loaded, SymbolArgs, check_output, inlined};
 
 use crate::exit::Exit;
 
@@ -27,6 +27,9 @@ const NOTABLE_SKEW: f64 = 0.05;
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
     args.check()?;
+    if args.branches {
+        return branches::run(args);
+    }
     let output = args.destination();
     let format = args.format();
     let is_on_terminal =
@@ -36,17 +39,9 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
         "pprof's format is binary; name a file with -o"
     );
 
-    let (named, event) = load::load(args)?;
+    let (named, event, processes) = load::load(args)?;
     let view =
         View::new(&named, event).ok_or_else(|| anyhow::anyhow!("the recording lacks its own event"))?;
-    let processes: Vec<ProcessId> = args.pid.iter().copied().map(ProcessId).collect();
-    for process in &processes {
-        let is_sampled = named.profile.threads.iter().any(|thread| thread.task.process == *process);
-        anyhow::ensure!(
-            is_sampled,
-            "no sample is of process {process}; --sort thread lists those that have any"
-        );
-    }
     let view = view.narrowed_to(&processes);
     let stacks = StackCounts::of(&view);
     let mut remark = String::new();

@@ -90,6 +90,9 @@ const KERNEL: DataId = DataId(2);
 const HEAP: DataId = DataId(3);
 const STACK: DataId = DataId(4);
 
+/// A file's path, and for anonymous memory its process and start.
+type RegionKey = (Option<String>, Option<(ProcessId, VirtualAddress)>);
+
 #[derive(Debug)]
 struct Region {
     data: Data,
@@ -101,8 +104,7 @@ struct Region {
 pub(super) struct Regions {
     spaces: AddressSpaces<DataId>,
     regions: Vec<Region>,
-    /// Files by their path alone; anonymous memory also by its process and start.
-    ids: FxHashMap<(Option<String>, Option<(ProcessId, VirtualAddress)>), DataId>,
+    ids: FxHashMap<RegionKey, DataId>,
     /// The files that were mapped as code, by path. `None` where one path had two builds.
     images: FxHashMap<String, Option<Module>>,
     /// The first file that each process mapped after its exec. `None` until then.
@@ -198,7 +200,7 @@ impl Regions {
         (id, offset.unwrap_or(mapping.offset))
     }
 
-    fn region(&mut self, key: (Option<String>, Option<(ProcessId, VirtualAddress)>), data: Data) -> DataId {
+    fn region(&mut self, key: RegionKey, data: Data) -> DataId {
         *self.ids.entry(key).or_insert_with_key(|(file, _)| {
             self.regions.push(Region { data, file: file.clone() });
             DataId(self.regions.len() as u32 - 1)

@@ -11,7 +11,7 @@ use cyclometer::{ProcessId, ThreadId};
 
 use super::collect::Observation;
 use super::regions::Data;
-use crate::data_source::{AccessKind, Transfer};
+use crate::data_source::{AccessKind, MemoryLevel, Transfer};
 use crate::view::{CodePlace, NamedProfile};
 
 /// Why threads meet on a line. Samples give an access's first byte, and not its width.
@@ -115,9 +115,13 @@ fn writes(access: &Observation) -> bool {
     access.provenance.kind == Some(AccessKind::Store) || access.provenance.is_locked
 }
 
+/// perf marks all that comes from another Arm socket as a peer's, though it may be from memory.
+fn transfer(access: &Observation) -> Option<Transfer> {
+    access.provenance.transfer.filter(|_| access.provenance.level != MemoryLevel::Remote)
+}
+
 fn is_contended(visits: &[(ThreadId, &Observation)]) -> bool {
-    let came =
-        |transfer| visits.iter().filter(move |(_, access)| transfer(access) == Some(kind));
+    let came = |kind| visits.iter().filter(move |(_, access)| transfer(access) == Some(kind));
     // A line that nobody writes comes from a peer once for each core, so only a repeat tells.
     let mut served = BTreeSet::new();
     if came(Transfer::Modified).next().is_some()
@@ -153,7 +157,7 @@ fn touches(
             transfers: 0,
         });
         *if writes(access) { &mut touch.stores } else { &mut touch.loads } += 1;
-        touch.transfers += u64::from(access.provenance.transfer.is_some());
+        touch.transfers += u64::from(transfer(access).is_some());
     }
     touches.into_values().collect()
 }

@@ -51,11 +51,15 @@ impl MemoryAccesses {
         if !page.missing.is_empty() {
             parts.push(format!("unavailable: {}\n", page.missing.join(", ")));
         }
-        self.caveats.iter().for_each(|reason| _ = page.notes.reason(reason));
-        list_problems(&mut page.notes, &self.problems, layout);
+        self.warn(&mut page.notes, layout);
         parts.push(page.notes.to_string());
         parts.retain(|part| !part.is_empty());
         parts.join("\n")
+    }
+
+    fn warn(&self, notes: &mut Notes, layout: &Layout) {
+        self.caveats.iter().for_each(|reason| _ = notes.reason(reason));
+        list_problems(notes, &self.problems, layout);
     }
 }
 
@@ -301,8 +305,8 @@ fn mean(cycles: Option<f64>) -> String {
 }
 
 impl Listed<'_> {
-    /// A row for each.
-    pub fn table(samples: &[Self], layout: &Layout) -> String {
+    /// A row for each, and the warnings of the report that they are from.
+    pub fn text(samples: &[Self], report: &MemoryAccesses, layout: &Layout) -> String {
         let right = ["time", "process", "thread", "address", "latency", "node"].map(|header| (header, Right));
         let left = ["access", "level", "TLB", "remarks", "data", "from"].map(|header| (header, Left));
         let mut table = Table::new(right.into_iter().chain(left));
@@ -333,6 +337,8 @@ impl Listed<'_> {
                 sample.code.label(layout),
             ]);
         }
-        table.to_string()
+        let mut notes = Notes::default();
+        report.warn(&mut notes, layout);
+        format!("{table}{}{notes}", if notes.is_empty() { "" } else { "\n" })
     }
 }

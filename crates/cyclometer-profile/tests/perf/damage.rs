@@ -2,8 +2,8 @@
 
 use std::io::Cursor;
 
-use cyclometer_profile::perf;
 use cyclometer_profile::sum::Summer;
+use cyclometer_profile::{HotBranches, MemoryAccesses, perf};
 
 use crate::corpus::recordings;
 use crate::{Random, read, read_stream, samples, spe, synthetic, warnings, write, writer};
@@ -22,25 +22,32 @@ fn originals() -> Vec<(String, Vec<u8>)> {
     files
 }
 
+fn rounds() -> u64 {
+    std::env::var("CYCLOMETER_MUTATIONS").map_or(120, |rounds| rounds.parse().unwrap())
+}
+
+fn mutated(original: &[u8], seed: u64) -> Vec<u8> {
+    let (mut random, mut bytes) = (Random(seed), original.to_vec());
+    for _ in 0..=random.below(6) {
+        // Sizes and offsets crowd the start.
+        let reach = if random.below(3) == 0 { bytes.len().min(400) } else { bytes.len() };
+        let at = random.below(reach - 8);
+        let extreme = [0, 1, u64::MAX, 1 << 63, 1 << 40, u32::MAX.into(), random.next()][random.below(7)];
+        match random.below(3) {
+            0 => bytes[at] ^= 1 << random.below(8),
+            1 => bytes[at & !7..][..8].copy_from_slice(&extreme.to_le_bytes()),
+            _ => bytes[at..][..2].copy_from_slice(&extreme.to_le_bytes()[..2]),
+        }
+    }
+    bytes
+}
+
 #[test]
 fn mutations_never_panic() {
-    let rounds = std::env::var("CYCLOMETER_MUTATIONS").map_or(120, |rounds| rounds.parse().unwrap());
     let (mut readable, mut refused) = (0, 0);
     for (name, original) in originals() {
-        for seed in 0..rounds {
-            let (mut random, mut bytes) = (Random(seed), original.clone());
-            for _ in 0..=random.below(6) {
-                // Sizes and offsets crowd the start.
-                let reach = if random.below(3) == 0 { bytes.len().min(400) } else { bytes.len() };
-                let at = random.below(reach - 8);
-                let extreme =
-                    [0, 1, u64::MAX, 1 << 63, 1 << 40, u32::MAX.into(), random.next()][random.below(7)];
-                match random.below(3) {
-                    0 => bytes[at] ^= 1 << random.below(8),
-                    1 => bytes[at & !7..][..8].copy_from_slice(&extreme.to_le_bytes()),
-                    _ => bytes[at..][..2].copy_from_slice(&extreme.to_le_bytes()[..2]),
-                }
-            }
+        for seed in 0..rounds() {
+            let bytes = mutated(&original, seed);
             let outcome = std::panic::catch_unwind(|| {
                 let mut summer = Summer::new();
                 let outcome = match seed % 4 {
@@ -102,4 +109,52 @@ fn other_versions_are_refused_by_name() {
         assert!(perf::recognises(start));
         assert!(read(start).unwrap_err().0.contains(cause));
     }
+}
+
+#[test]
+fn reports_on_memory_and_branches_survive_mutations() {
+    let mut files =
+        vec![("SPE".to_string(), spe::every_source()), ("every field".into(), synthetic::every_field())];
+    let wanted = ["quipper/perf.data.branch-4.14", "quipper/perf.data.weight_struct"];
+    let real = recordings().into_iter().filter(|recording| wanted.contains(&&*recording.name));
+    files.extend(
+        real.map(|recording| (recording.name, only_samples(&std::fs::read(recording.path).unwrap()))),
+    );
+    let (scratch, mut shown) = (cyclometer_testkit::Scratch::new(), [0, 0]);
+    let path = scratch.file("mutant");
+    for (name, original) in files {
+        for seed in 0..rounds() {
+            std::fs::write(&path, mutated(&original, seed)).unwrap();
+            let outcome = std::panic::catch_unwind(|| {
+                let memory = MemoryAccesses::open(&path).map(|report| report.to_string());
+                [memory, HotBranches::open(&path).map(|report| report.to_string())]
+            });
+            for (text, count) in
+                outcome.unwrap_or_else(|_| panic!("{name}, seed {seed}")).iter().zip(&mut shown)
+            {
+                *count += usize::from(text.is_ok());
+                assert!(
+                    text.as_ref().is_ok_and(|text| !text.contains("NaN")) || text.is_err(),
+                    "{name}, seed {seed}"
+                );
+            }
+        }
+    }
+    assert!(shown.iter().all(|&count| count > 0), "{shown:?}");
+}
+
+/// The file's events and samples alone, so that a mutation is likely to meet a sample.
+fn only_samples(file: &[u8]) -> Vec<u8> {
+    let word = |at: usize| u64::from_le_bytes(file[at..at + 8].try_into().unwrap()) as usize;
+    let (start, end) = (word(40), word(40) + word(48));
+    let (mut kept, mut at) = (file[..start].to_vec(), start);
+    while at < end {
+        let record = &file[at..][..usize::from(u16::from_le_bytes([file[at + 6], file[at + 7]]))];
+        kept.extend(if record[0] == 9 { record } else { &[] });
+        at += record.len();
+    }
+    let size = (kept.len() - start) as u64;
+    kept[48..56].copy_from_slice(&size.to_le_bytes());
+    kept[72..104].fill(0);
+    kept
 }

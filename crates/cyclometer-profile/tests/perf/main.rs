@@ -1,7 +1,9 @@
 //! Reading and writing perf.data.
 
+mod branches;
 mod corpus;
 mod damage;
+mod memory;
 mod spe;
 mod synthetic;
 mod tool;

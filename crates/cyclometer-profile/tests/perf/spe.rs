@@ -158,10 +158,9 @@ fn a_bad_header_costs_one_record() {
     for _ in 0..2000 {
         let mut noise = buffer.clone();
         (0..8).for_each(|_| noise[random.below(buffer.len())] = random.next() as u8);
-        assert!(
-            operations(&noise).map(|found| (found.access(Some(Midr(AMPERE_ONE))), found.branch())).count()
-                < 9
-        );
+        for operation in operations(&noise) {
+            assert!(operation.access(Some(Midr(AMPERE_ONE))).is_none() || operation.branch().is_none());
+        }
     }
 }
 
