@@ -21,7 +21,7 @@ fn the_pebs_recording_has_the_keys_that_scripts_rely_on() {
     );
     assert_eq!(document["dump"][6]["address"], "0x448253ad3300");
     assert_eq!(run(cyclometer("mem report --pid 17575 --json -").arg(&path)).json()["samples"], 3);
-    assert_refused(&run(cyclometer("mem report -e dummy").arg(&path)), "no sample of that event");
+    assert_refused(&run(cyclometer("mem report -e cycles").arg(&path)), "no event \"cycles\"");
     assert_refused(&run(cyclometer("mem report --pid 5").arg(&path)), "no sample is of process 5");
 }
 
@@ -79,17 +79,8 @@ mod recorded_by_perf {
 
     fn report(scratch: &Scratch, event: &str) -> Option<Value> {
         let mut perf = Command::new("perf");
-        perf.args([
-            "record",
-            "--no-buildid-cache",
-            "--no-bpf-event",
-            "-d",
-            "-c",
-            "1",
-            "-e",
-            event,
-            "./toucher",
-        ]);
+        perf.args("record --no-buildid-cache --no-bpf-event -o perf.data -d -c 1 -e".split(' '));
+        perf.args([event, "./toucher"]);
         if !perf.current_dir(scratch.path()).output().unwrap().status.success() {
             lacks_hardware(&format!("perf cannot record {event} here"));
             return None;

@@ -192,7 +192,7 @@ fn recording(info: &[u64], loads: &[Vec<u8>]) -> Vec<u8> {
     };
     let node = |id: u32, cpus| [&id.to_le_bytes()[..], &words(&[0, 0]), &text(cpus)].concat();
     let mut aux = loads.concat();
-    aux.resize(aux.len().next_multiple_of(8), 0);
+    aux.resize(aux.len().next_multiple_of(8) + 64, 0);
     [
         pipe(7 | 1 << 7 | 1 << 16, &[(0, PMU | 136 << 32), (1, 1), (5, 1 << 18 | 1 << 26)]),
         feature(6, &text("aarch64")),
