@@ -165,7 +165,8 @@ impl Regions {
                 {
                     *program = Some(path.into());
                 }
-                (self.region((Some(path.into()), None), Data::plain(DataKind::Mapping, path)), mapping.offset)
+                let kind = if path.starts_with("[anon") { DataKind::Anonymous } else { DataKind::Mapping };
+                (self.region((Some(path.into()), None), Data::plain(kind, path)), mapping.offset)
             }
         };
         self.spaces.map(&Mapping { offset, ..mapping.clone() }, id);

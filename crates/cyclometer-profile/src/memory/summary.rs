@@ -188,7 +188,7 @@ impl<'a> Accesses<'a> {
     fn nodes(&self) -> Result<Vec<NodeRow>, Reason> {
         let mut nodes: Vec<_> = self.by(|access| access.node).into_iter().collect();
         if nodes.iter().all(|(node, _)| node.is_none()) {
-            let remedy = "`cyclometer mem record` asks for them; perf needs `--phys-data`";
+            let remedy = "`cyclometer mem record` asks for them; perf needs `--phys-data --sample-cpu`";
             return Err(
                 Reason::new(Cause::NotCounted, "the recording has no page's NUMA node").with_remedy(remedy)
             );

@@ -265,14 +265,18 @@ fn a_full_buffer_is_a_gap() {
 #[test]
 #[cfg(target_os = "linux")]
 fn perf_makes_the_same_samples_of_it() {
+    use std::io::Write;
+    use std::process::{Command, Stdio};
+
     if !cyclometer_testkit::has_tool("perf") {
         return;
     }
-    let scratch = cyclometer_testkit::Scratch::new();
-    std::fs::write(scratch.file("spe"), every_source()).unwrap();
-    let mut perf = std::process::Command::new("perf");
+    let mut perf = Command::new("perf");
     perf.args(["script", "-i", "-", "--itrace=M", "--ns", "-F", "time,addr,data_src,weight,ip"]);
-    let output = perf.stdin(std::fs::File::open(scratch.file("spe")).unwrap()).output().unwrap();
+    // It must be a real pipe: perf 6.1 seeks to the wrong place in a file.
+    let mut perf = perf.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    perf.stdin.take().unwrap().write_all(&every_source()).unwrap();
+    let output = perf.wait_with_output().unwrap();
     let script = String::from_utf8_lossy(&output.stdout);
     let records = read(&every_source()).unwrap();
     assert_eq!(script.lines().count(), 8, "{script}{}", String::from_utf8_lossy(&output.stderr));
@@ -283,7 +287,10 @@ fn perf_makes_the_same_samples_of_it() {
         assert_eq!(words[0], format!("0.{:09}:", sample.time.unwrap().0));
         assert_eq!(Some(VirtualAddress(hex(words[1]))), access.address);
         let theirs = cyclometer_profile::record::DataSource(hex(words[2]));
-        assert_eq!(Provenance::from(theirs), access.source.unwrap().into(), "{line}");
+        let (theirs, ours) = (Provenance::from(theirs), Provenance::from(access.source.unwrap()));
+        // Older releases of perf take the other socket for a cache.
+        let is_old = (theirs.level, ours.level) == (MemoryLevel::RemoteCache, MemoryLevel::Remote);
+        assert_eq!(if is_old { Provenance { level: ours.level, ..theirs } } else { theirs }, ours, "{line}");
         assert_eq!(words[words.len() - 2].parse().ok(), access.latency);
         assert_eq!(
             sample.stack,
