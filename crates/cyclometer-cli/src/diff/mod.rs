@@ -8,13 +8,17 @@ use std::path::PathBuf;
 
 use cyclometer::{Cause, Host, Reason};
 use cyclometer_output::{Destination, Json, Notes, Page, document, reason_fields};
-use cyclometer_profile::diff::{self, Difference, Measure};
+use cyclometer_profile::diff::{self, Difference, Measure, Side};
 use cyclometer_profile::export;
 use cyclometer_profile::sum::Summer;
 
 use self::recording::Recording;
 use crate::exit::Exit;
 use crate::report::{Loaded, SymbolArgs};
+
+/// With no cause, a line is still pointed out if all changed by this factor, and the line has this share.
+const SUSPECT_DRIFT: f64 = 1.25;
+const SUSPECT_SHARE: f64 = 0.5;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -23,6 +27,7 @@ Examples:
   cyclometer diff old.data new.data --html diff.html
   cyclometer diff -e page-faults old.data new.data --json -
 
+Keep the old executable, in its place or under --symbols: a rebuilt one cannot name the old addresses.
 One recording a side cannot show how much the machine varies, so only a clear change is named.
 `compare --explain` runs two commands in turns, and finds smaller ones.";
 
@@ -85,7 +90,9 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
         [Recording::new(old, old_events, most_problems), Recording::new(new, new_events, most_problems)];
     folded::level(&mut recordings)?;
     let [baseline, candidate] = &recordings;
-    let difference = diff::compare(&baseline.side(&measure), &candidate.side(&measure), None);
+    let [before, after] = recordings.each_ref().map(|recording| recording.side(&measure));
+    let mut difference = diff::compare(&before, &after, None);
+    difference.notes.extend(suspect(&difference, &after));
 
     let warnings: Vec<Reason> = warning.into_iter().chain(warnings(&recordings, &measure)).collect();
     let text = text(&recordings, &difference, &warnings);
@@ -109,6 +116,20 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
         html.write(&Page::new(&title, document, &text).profiles(vec![profile]).to_string())?;
     }
     Ok(Exit::SUCCESS)
+}
+
+/// A change to a line that is most of the program looks just like a change in the machine's speed.
+fn suspect(difference: &Difference, candidate: &Side<'_>) -> Option<String> {
+    let is_unexplained = difference.causes.is_empty() && difference.savings.is_empty();
+    (is_unexplained && difference.drift.max(difference.drift.recip()) >= SUSPECT_DRIFT).then_some(())?;
+    let spot =
+        diff::hot_spots(candidate).spots.into_iter().next().filter(|spot| spot.change >= SUSPECT_SHARE)?;
+    let line = spot.file.zip(spot.line).map(|(file, line)| format!("{file}:{line} in ")).unwrap_or_default();
+    let share = spot.change * 100.0;
+    Some(format!(
+        "if the code did change, look at {line}{}, which is ≈{share:.0}% of the candidate",
+        spot.function
+    ))
 }
 
 fn warnings(recordings: &[Recording<'_>; 2], measure: &Measure) -> Vec<Reason> {

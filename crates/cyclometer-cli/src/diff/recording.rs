@@ -32,6 +32,13 @@ impl<'a> Recording<'a> {
         let sampled = views().map(|view| (view.event.name.clone(), view.total.samples)).collect();
         let has_stacks = views().any(|view| StackCounts::of(&view).not_recorded < view.total.samples);
         let caveats = views().take(1).flat_map(|view| caveats(&view, &StackCounts::of(&view)));
+        // That remedy is a flag of `report`.
+        let caveats = caveats.map(|caveat| match caveat.remedy() {
+            Some(remedy) if remedy.contains("--pid") => {
+                Reason::new(caveat.cause(), caveat.text().to_owned()).with_remedy("record the program alone")
+            }
+            _ => caveat,
+        });
         let warnings = caveats.chain(named.problems.iter().take(most_problems).cloned()).collect();
         Self { path, named, events, sampled, has_stacks, warnings }
     }

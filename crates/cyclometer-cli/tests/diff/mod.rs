@@ -59,6 +59,14 @@ fn chance_and_a_slower_machine_are_no_cause() {
 }
 
 #[test]
+fn a_line_that_is_the_whole_program_is_pointed_out_but_not_blamed() {
+    let doubled = document([1000, 0, 0, 0], [2000, 0, 0, 0]);
+    assert_blameless(&doubled);
+    assert!(doubled["notes"].to_string().contains("look at parse, which is ≈100%"), "{doubled:#}");
+    assert!(!document([1000, 0, 0, 0], [1100, 0, 0, 0])["notes"].to_string().contains("look at"));
+}
+
+#[test]
 fn sums_of_periods_are_not_taken_for_samples() {
     let periods = |samples: [u64; 4]| samples.map(|count| count * 1_001_001);
     let by_chance = document(periods([20, 201, 300, 400]), periods([35, 190, 310, 400]));
