@@ -92,7 +92,7 @@ fn a_difference_is_orange_for_more_and_blue_for_less_and_says_so() {
     let [dearer, cheaper] = [0.2, 0.78].map(|across| colour(&mut browser, across, 2));
     assert!(dearer[0] > dearer[2] + 50 && cheaper[2] > cheaper[0] + 50, "{dearer:?} {cheaper:?}");
     browser.click("canvas", 0.2, 2.5 * ROW);
-    browser.assert_shows(".flame-status", "dearer≈1,000 samples → ≈11,000 samples per run · ▲ ≈+1,000%");
+    browser.assert_shows(".flame-status", "dearer≈1,000 samples → ≈11,000 samples per run · ▲ ≈11×");
     browser.activate("button", "Baseline");
     browser.click("canvas", 0.6, 3.5 * ROW);
     browser.assert_shows(".flame-status", "vanished≈4,000 samples → ≈0 samples per run · ▼ no longer seen");

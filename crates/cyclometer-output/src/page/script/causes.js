@@ -164,7 +164,7 @@ function differenceFindings(difference, reveal, measured) {
     findingList(inOrder(difference), (cause) => causeFinding(cause, difference, reveal)),
     noteList("", [
       `${accountText(difference)} In all, ${totals}${measured}.`,
-      ...difference.notes.map((note) => `${capitalised(note)}.`),
+      ...difference.notes.map(sentence),
     ]),
   ];
 }
@@ -199,7 +199,7 @@ function explanation({ result, benchmark, command }, reveal) {
     told.summary && div("kind", capitalised(told.summary)),
     told.difference && differenceFindings(told.difference, reveal, measured),
     told.hot_spots && hotSpotFindings(told.hot_spots, reveal),
-    noteList("", [told.reason && reasonText(told), ...(told.notes ?? [])]),
+    noteList("", [told.reason && reasonText(told), ...(told.notes ?? []).map(sentence)]),
   );
   return made.childElementCount > 0 && made;
 }

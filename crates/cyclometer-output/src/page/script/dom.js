@@ -203,11 +203,16 @@ function withCode(text) {
 }
 
 /**
- * For the terminal's notes, where they stand among sentences. The text must not start with a name.
+ * For the terminal's notes, where they stand among sentences. A first word such as `libc.so:` keeps its case.
  * @param {string} text
  */
 function capitalised(text) {
-  return text.charAt(0).toUpperCase() + text.slice(1);
+  return text.replace(/^[a-z](?=[a-z]* )/, (letter) => letter.toUpperCase());
+}
+
+/** @param {string} note */
+function sentence(note) {
+  return `${capitalised(note)}.`;
 }
 
 /**

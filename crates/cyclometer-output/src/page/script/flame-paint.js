@@ -12,7 +12,7 @@ const FRAME_HUES = new Map([
   ["user space", [24, 88]],
   ["your code", [24, 88]],
   ["inlined", [44, 80]],
-  ["library", [44, 45]],
+  ["library", [218, 24]],
   ["kernel", [210, 70]],
 ]);
 
@@ -67,7 +67,7 @@ function nodeChange(profile, node, whole) {
 }
 
 /**
- * Such as "▲ +40.0%", "▲ new" or "▼ gone".
+ * Such as "▲ +40.0%", "▲ 25×", "▲ new" or "▼ gone".
  * @param {number} baseline
  * @param {number} candidate
  * @param {boolean} isExact
@@ -75,8 +75,9 @@ function nodeChange(profile, node, whole) {
 function movement(baseline, candidate, isExact) {
   if (baseline === candidate) return "unchanged";
   const [arrived, left] = isExact ? ["new", "gone"] : ["not seen before", "no longer seen"];
-  const size =
-    baseline === 0 ? arrived : candidate === 0 ? left : about(isExact) + changeText(candidate / baseline - 1);
+  const ratio = candidate / baseline;
+  const change = about(isExact) + (ratio >= 10 ? `${grouped(ratio)}×` : changeText(ratio - 1));
+  const size = baseline === 0 ? arrived : candidate === 0 ? left : change;
   return `${arrow(candidate - baseline)} ${size}`;
 }
 

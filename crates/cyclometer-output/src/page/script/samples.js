@@ -54,14 +54,12 @@ function distributionChart(sides, sorted, range, unit) {
     const scale = linearScale(
       [Math.max(Math.min(0, range[0]), range[0] - room), range[1] + room],
       bounds,
-      width / 100,
+      width / 75,
     );
     const ridges = sides.map((side, index) => {
       const floor = MARGIN.top + RIDGE * (index + (sides.length === 1 ? 1.5 : 1)) - 11;
-      const places = sorted[index].map(scale.at);
-      const rug = sorted[index]
-        .filter((value) => value >= range[0] && value <= range[1])
-        .map((value) => `M${point(scale.at(value), floor + 2)}v7`);
+      const places = sorted[index].filter((value) => value >= range[0] && value <= range[1]).map(scale.at);
+      const rug = places.map((x) => `M${point(x, floor + 2)}v7`);
       const middle = scale.at(medians[index]);
       const isLeft = middle < width / 2;
       const label = {
