@@ -5,6 +5,7 @@
 //!
 //! A [`Profiler`] samples a region of the calling program, and [`Hotspots`] reads a saved recording.
 //! [`MemoryAccesses`] and [`HotBranches`] read its data addresses and its branch records.
+//! A [`Tracer`] follows system calls and other kernel events.
 
 pub mod branches;
 pub mod memory;
@@ -41,12 +42,15 @@ pub mod sum;
 #[doc(hidden)]
 pub mod symbols;
 #[doc(hidden)]
+pub mod trace;
+#[doc(hidden)]
 pub mod unwind;
 #[doc(hidden)]
 pub mod view;
 
 pub use branches::HotBranches;
 pub use error::Unreadable;
-pub use live::{Profiler, Recording, SamplingError};
+pub use live::{Profiler, Recording, SamplingError, Tracer};
 pub use memory::MemoryAccesses;
+pub use trace::{FieldValue, KernelEvent, SystemCallTotals, TraceSummary};
 pub use view::{CodePlace, HotFunction, HotLine, Hotspots};

@@ -233,6 +233,11 @@ pub enum Record {
 pub trait Sink {
     /// Takes its next record.
     fn take(&mut self, record: Record);
+
+    /// A sink that answers gets the kernel's events with their fields, in place of any [`Sample`].
+    fn kernel_events(&mut self) -> Option<&mut dyn crate::trace::Receiver> {
+        None
+    }
 }
 
 impl Sink for Vec<Record> {

@@ -91,6 +91,15 @@ impl<'a> Fields<'a> {
         self.skip(count * self.pointers as usize)
     }
 
+    /// Four zeros for no user; else a `TOKEN_USER` and the SID that it points to.
+    pub(super) fn skip_user(&mut self) -> Option<&mut Self> {
+        if self.rest.starts_with(&[0; 4]) {
+            return self.skip(4);
+        }
+        let [_, subauthorities, ..] = self.skip_pointers(2)?.array::<8>()?;
+        self.skip(4 * usize::from(subauthorities))
+    }
+
     pub(super) fn u8(&mut self) -> Option<u8> {
         self.array().map(u8::from_le_bytes)
     }

@@ -208,14 +208,7 @@ fn branches(mut fields: Fields<'_>) -> Vec<TakenBranch> {
 fn program(mut fields: Fields<'_>, version: u8) -> Option<String> {
     // The parent, the session and the exit status; later also the page directory, and flags.
     fields.skip(12)?.skip_pointers((version >= 3).into())?.skip(if version >= 4 { 4 } else { 0 })?;
-    // Four zeros for no user; else a `TOKEN_USER` and the SID that it points to.
-    if fields.rest.starts_with(&[0; 4]) {
-        fields.skip(4)?;
-    } else {
-        let [_, subauthorities, ..] = fields.skip_pointers(2)?.array::<8>()?;
-        fields.skip(4 * usize::from(subauthorities))?;
-    }
-    Some(fields.narrow_text())
+    Some(fields.skip_user()?.narrow_text())
 }
 
 fn image(mut fields: Fields<'_>, version: u8) -> Option<Image> {

@@ -17,6 +17,7 @@ mod event;
 mod happening;
 mod hindsight;
 mod images;
+mod kernel;
 mod live;
 mod sources;
 mod tasks;

@@ -27,9 +27,14 @@ impl Decoder {
             Format::Perf(layouts) => {
                 let mut decoder = perf::Decoder::new();
                 for (layout, event) in layouts.iter().zip(&obtained.events) {
+                    if let Some(format) = &layout.tracepoint_format {
+                        decoder.describe_tracepoint(&layout.attr, &event.name, format);
+                    }
                     decoder.declare(&layout.attr, &layout.ids, &event.name, sink);
                 }
-                if obtained.events.iter().any(|event| event.scope.modes() != Some(Modes::User)) {
+                let sees_kernel =
+                    obtained.events.iter().any(|event| event.scope.modes() != Some(Modes::User));
+                if sees_kernel && sink.kernel_events().is_none() {
                     kernel::mappings().into_iter().for_each(|mapping| sink.take(Record::Map(mapping)));
                 }
                 Self::Perf(Box::new(decoder), BuildIds::default())

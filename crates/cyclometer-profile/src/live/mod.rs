@@ -14,8 +14,10 @@ mod layout;
 mod recorder;
 mod region;
 mod saver;
+mod tracer;
 
 pub use layout::{linked_mappings, running_mappings};
 pub use recorder::{Output, Recorder};
 pub use region::{Profiler, Recording, SamplingError};
 pub use saver::Saver;
+pub use tracer::Tracer;

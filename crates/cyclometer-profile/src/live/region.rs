@@ -42,10 +42,10 @@ pub struct Recording {
     hotspots: OnceLock<Hotspots>,
 }
 
-/// Why a region was not sampled. It displays as one line.
+/// Why a region was not sampled, or a command not traced. It displays as one line.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
-pub struct SamplingError(Failure);
+pub struct SamplingError(pub(super) Failure);
 
 impl Profiler {
     /// Samples CPU time 999 times a second: by cycles, or by a timer where those cannot be sampled.

@@ -33,6 +33,8 @@ pub struct Decoder {
     pub(super) machine: Option<String>,
     /// simpleperf's stacks also hold addresses in bytecode, which is not executable.
     pub(super) keeps_data_maps: bool,
+    /// What a sink that takes kernel events calls each event, if it wants it.
+    pub(super) kinds: Vec<Option<crate::trace::KindId>>,
     /// Until the first record, when the unwinder takes it.
     search: Option<Search>,
     unwinder: Option<Unwinder>,
@@ -67,6 +69,7 @@ impl Decoder {
             spe: Spe::default(),
             machine: None,
             keeps_data_maps: false,
+            kinds: Vec::new(),
             search: Some(search),
             unwinder: None,
             warned: Vec::new(),
@@ -94,6 +97,7 @@ impl Decoder {
 
     /// Reports what could not be decoded or unwound. Call it once, after the last record.
     pub fn finish(&mut self, sink: &mut dyn Sink) {
+        sink.kernel_events().into_iter().for_each(|receiver| self.declare_tracepoints(receiver));
         self.events.declare_all(sink);
         if self.lost_in_all > self.lost {
             sink.take(Record::Loss(Loss::Dropped(self.lost_in_all - self.lost)));
@@ -164,6 +168,10 @@ impl Decoder {
             return Some(());
         };
         let fields = SampleFields::parse(&attr, record.misc, record.body)?;
+        if let Some(receiver) = sink.kernel_events() {
+            self.pass_tracepoint(index, &fields, receiver);
+            return Some(());
+        }
         let task = fields.task.unwrap_or(fields::task(u64::MAX));
         if fields.chain.is_some_and(stack::is_deferred) {
             let warning =

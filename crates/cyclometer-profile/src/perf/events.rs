@@ -24,6 +24,8 @@ pub(super) struct Events {
     by_id: FxHashMap<u64, usize>,
     /// Names by PMU and config, for events that have none of their own.
     known: FxHashMap<(u32, u64), String>,
+    /// The `format` files of tracepoints, by their ids.
+    formats: FxHashMap<u64, String>,
     /// How many entries `declare_all` has passed.
     considered: usize,
     declared: u32,
@@ -55,7 +57,20 @@ impl Events {
     }
 
     pub(super) fn name_tracepoints(&mut self, tracing_data: &[u8]) {
-        names::tracepoints(tracing_data, |id, name| self.name_config(pmu::TRACEPOINT, id, name));
+        names::tracepoints(tracing_data, |id, name, format| self.describe_tracepoint(id, name, format));
+    }
+
+    pub(super) fn describe_tracepoint(&mut self, id: u64, name: String, format: &str) {
+        self.name_config(pmu::TRACEPOINT, id, name);
+        self.formats.insert(id, format.to_owned());
+    }
+
+    /// An event's attr, with the kernel's name and the format that it has if it is a tracepoint.
+    pub(super) fn as_tracepoint(&self, index: usize) -> (Attr, String, Option<&str>) {
+        let Entry { attr, name, .. } = &self.entries[index];
+        let name = self.known.get(&(attr.pmu, attr.config)).or(name.as_ref());
+        let name = name.map_or_else(|| names::numeric(attr), |name| format!("{name:.512}"));
+        (*attr, name, self.formats.get(&attr.config).map(String::as_str))
     }
 
     pub(super) fn len(&self) -> usize {

@@ -21,6 +21,7 @@ mod reader;
 mod simpleperf;
 mod spe;
 mod stack;
+mod tracepoints;
 mod zstd;
 
 pub use attr::Attr;

@@ -82,9 +82,9 @@ fn modifiers(attr: &Attr) -> String {
     if letters.is_empty() { letters } else { format!(":{letters}") }
 }
 
-/// Calls `found` with the id and name of each tracepoint that tracing data describes. The layout is that of
+/// Calls `found` with the id, name and format of each tracepoint that tracing data describes. The layout is that of
 /// perf's `util/trace-event-info.c`.
-pub(super) fn tracepoints(data: &[u8], mut found: impl FnMut(u64, String)) -> Option<()> {
+pub(super) fn tracepoints(data: &[u8], mut found: impl FnMut(u64, String, &str)) -> Option<()> {
     fn file<'a>(data: &mut Bytes<'a>) -> Option<&'a [u8]> {
         let size = data.u64()?;
         data.take(size)
@@ -99,7 +99,7 @@ pub(super) fn tracepoints(data: &[u8], mut found: impl FnMut(u64, String)) -> Op
         for _ in 0..data.u32()? {
             let format = String::from_utf8_lossy(file(data)?);
             let value = |key| format.lines().find_map(|line| line.strip_prefix(key));
-            found(value("ID: ")?.parse().ok()?, format!("{name:.256}:{}", value("name: ")?));
+            found(value("ID: ")?.parse().ok()?, format!("{name:.256}:{}", value("name: ")?), &format);
         }
         Some(())
     };

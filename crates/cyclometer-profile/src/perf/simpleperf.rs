@@ -142,6 +142,10 @@ impl<'a> Namer<'a> {
 }
 
 impl Sink for Namer<'_> {
+    fn kernel_events(&mut self) -> Option<&mut dyn crate::trace::Receiver> {
+        self.sink.kernel_events()
+    }
+
     fn take(&mut self, mut record: Record) {
         self.spaces.follow(&record);
         match &mut record {

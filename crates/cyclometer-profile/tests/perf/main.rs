@@ -7,6 +7,7 @@ mod memory;
 mod spe;
 mod synthetic;
 mod tool;
+mod tracepoints;
 mod writer;
 
 use std::collections::BTreeMap;

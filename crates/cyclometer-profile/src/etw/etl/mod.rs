@@ -25,6 +25,9 @@ pub fn recognises(start: &[u8]) -> bool {
 
 /// Decodes the samples of a file, with all that places them.
 pub fn read<R: Read + Seek + ?Sized>(input: &mut R, sink: &mut dyn Sink) -> Result<(), Unreadable> {
+    if sink.kernel_events().is_some() {
+        return super::kernel::list(input, sink);
+    }
     let mut preview = Preview::default();
     let mut file = File::open(input, &mut |event| preview.take(event))?;
     let session = file.session();
@@ -34,11 +37,20 @@ pub fn read<R: Read + Seek + ?Sized>(input: &mut R, sink: &mut dyn Sink) -> Resu
         return Err(Unreadable(format!("the ETL file has no samples; {cause}")));
     }
     let mut decoder = Decoder::with_hindsight(session.clock.unwrap_or(Clock::TEN_MEGAHERTZ), preview, sink);
-    let mut warnings = Vec::new();
-    if let Err(error) = file.merge(&mut |event| decoder.take(event, sink)) {
-        warnings.push(format!("{error}; later events are missing"));
-    }
+    let merged = file.merge(&mut |event| decoder.take(event, sink));
     decoder.finish(sink);
+    tell_gaps(&file, merged, sink);
+    Ok(())
+}
+
+/// Passes on what a file lacks, once its merge has ended so.
+pub(super) fn tell_gaps<R: Read + Seek + ?Sized>(
+    file: &File<'_, R>,
+    merged: Result<(), Unreadable>,
+    sink: &mut dyn Sink,
+) {
+    let session = file.session();
+    let mut warnings = Vec::from_iter(merged.err().map(|error| format!("{error}; later events are missing")));
     if session.events_lost > 0 {
         sink.take(Record::Loss(Loss::Dropped(session.events_lost.into())));
     }
@@ -46,5 +58,4 @@ pub fn read<R: Read + Seek + ?Sized>(input: &mut R, sink: &mut dyn Sink) -> Resu
         warnings.push("the file gives no rate for its clock, so times assume 10 MHz".to_owned());
     }
     file.warnings().into_iter().chain(warnings).for_each(|warning| sink.take(Record::Warning(warning)));
-    Ok(())
 }

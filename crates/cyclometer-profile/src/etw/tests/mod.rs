@@ -3,6 +3,7 @@
 mod container;
 mod damage;
 mod decoding;
+mod listing;
 mod live;
 mod recorded;
 mod synthetic;

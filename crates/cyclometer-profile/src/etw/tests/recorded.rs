@@ -18,13 +18,13 @@ pub(super) fn recording() -> Option<&'static [u8]> {
     Some(BYTES.get_or_init(|| Command::new("xz").arg("-dc").arg(path).output().unwrap().stdout))
 }
 
-fn baseline() -> String {
+pub(super) fn baseline() -> String {
     String::from_utf8_lossy(&std::fs::read(corpus("etw/net.4.5.2.x64.baseline.txt").unwrap()).unwrap())
         .into_owned()
 }
 
 /// The fields of the events of one name that the baseline lists, which are the first few.
-fn listed<'a>(baseline: &'a str, name: &str) -> Vec<BTreeMap<&'a str, &'a str>> {
+pub(super) fn listed<'a>(baseline: &'a str, name: &str) -> Vec<BTreeMap<&'a str, &'a str>> {
     let prefix = format!(": {name} ");
     let fields = |line: &'a str| {
         Some(line.split_once(&prefix)?.1.split("; ").filter_map(|field| field.split_once('=')).collect())
