@@ -13,7 +13,7 @@ impl Exit {
     pub(crate) const CHECK_FAILED: Self = Self(1);
     pub(crate) const BAD_INPUT: Self = Self(2);
     pub(crate) const UNDECIDED: Self = Self(3);
-    const OWN_FAILURE: Self = Self(125);
+    pub(crate) const OWN_FAILURE: Self = Self(125);
     pub(crate) const CANNOT_EXECUTE: Self = Self(126);
     pub(crate) const NOT_FOUND: Self = Self(127);
 

@@ -16,6 +16,7 @@ mod stat;
 #[allow(unsafe_code)]
 mod sys;
 mod tables;
+mod trace;
 
 use std::io::Write;
 
@@ -45,6 +46,7 @@ enum Command {
     Report(Box<report::Args>),
     Diff(Box<diff::Args>),
     Mem(mem::Args),
+    Trace(Box<trace::Args>),
     List(list::Args),
     Plan(plan::Args),
     Tables(tables::Args),
@@ -53,8 +55,9 @@ enum Command {
 fn main() {
     cyclometer_profile::symbols::hush_contained_panics();
     // These pass on their program's status, so their own failures need codes that programs seldom use.
-    let runs_a_program =
-        std::env::args_os().nth(1).is_some_and(|command| command == "stat" || command == "record");
+    let runs_a_program = std::env::args_os()
+        .nth(1)
+        .is_some_and(|command| command == "stat" || command == "record" || command == "trace");
     let outcome = match Cli::try_parse() {
         Ok(cli) => run(cli.command),
         Err(error) => usage(&error),
@@ -76,6 +79,7 @@ fn run(command: Command) -> anyhow::Result<Exit> {
         Command::Report(args) => report::run(&args),
         Command::Diff(args) => diff::run(&args),
         Command::Mem(args) => mem::run(&args),
+        Command::Trace(args) => trace::run(&args),
         Command::List(args) => list::run(&args),
         Command::Plan(args) => plan::run(&args),
         Command::Tables(args) => tables::run(&args),

@@ -108,7 +108,7 @@ fn stacks(text: &str) -> Result<Stacks, String> {
     }
 }
 
-fn buffer_bytes(text: &str) -> Result<u64, &'static str> {
+pub(crate) fn buffer_bytes(text: &str) -> Result<u64, &'static str> {
     let units = [("B", 1), ("K", 1 << 10), ("M", 1 << 20), ("G", 1 << 30), ("", 4 << 10)];
     let text = text.to_ascii_uppercase();
     let size = units

@@ -3,7 +3,7 @@
 mod args;
 mod file;
 mod summary;
-mod watch;
+pub(crate) mod watch;
 pub(crate) mod xctrace;
 
 use std::io::Write;
@@ -14,7 +14,7 @@ use cyclometer::{Cause, Error, ProcessId, Reason, Request, Running, Target};
 use cyclometer_profile::live::Recorder;
 use cyclometer_profile::record::{Record, Sink};
 
-pub(crate) use args::Args;
+pub(crate) use args::{Args, buffer_bytes};
 
 use crate::exit::Exit;
 use crate::sys::{self, Interruption, Orphans};

@@ -5,9 +5,8 @@ use std::time::{Duration, Instant};
 
 use cyclometer::sampling::End;
 use cyclometer::{Error, ProcessId, Running};
-use cyclometer_profile::live::Recorder;
+use cyclometer_profile::live::{Output, Recorder};
 
-use super::file::OutputFile;
 use crate::exit::Exit;
 use crate::sys::{self, Interruption, Orphans};
 
@@ -20,21 +19,21 @@ const LONGEST_WAIT_FOR_TIMER: Duration = Duration::from_millis(10);
 /// How long a program has to end by itself, once asked, before it is killed.
 const GRACE: Duration = Duration::from_secs(2);
 
-pub(super) struct Watch<'a> {
-    pub(super) recorder: &'a mut Recorder<OutputFile>,
+pub(crate) struct Watch<'a, O> {
+    pub(crate) recorder: &'a mut Recorder<O>,
     /// A command that is not the subject, and decides when to stop.
-    pub(super) timer: Option<Running>,
-    pub(super) orphans: &'a Orphans,
+    pub(crate) timer: Option<Running>,
+    pub(crate) orphans: &'a Orphans,
 }
 
-pub(super) struct Watched {
+pub(crate) struct Watched {
     /// The command's; success if there is none.
-    pub(super) exit: Exit,
-    pub(super) was_interrupted: bool,
+    pub(crate) exit: Exit,
+    pub(crate) was_interrupted: bool,
 }
 
-impl Watch<'_> {
-    pub(super) fn until_end(mut self) -> Result<Watched, Error> {
+impl<O: Output> Watch<'_, O> {
+    pub(crate) fn until_end(mut self) -> Result<Watched, Error> {
         let mut has_told_failure = false;
         let (exit, interruption) = loop {
             let outcome = (self.step()?, Interruption::take());
@@ -43,7 +42,8 @@ impl Watch<'_> {
             }
             // The command's own work may be worth more than its profile.
             if self.recorder.has_failed() && !std::mem::replace(&mut has_told_failure, true) {
-                let text = "cyclometer: the file takes no more, so sampling has stopped; the command runs on";
+                let text =
+                    "cyclometer: the output takes no more, so recording has stopped; the command runs on";
                 let _ = writeln!(std::io::stderr(), "{text}");
             }
         };

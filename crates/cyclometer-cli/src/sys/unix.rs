@@ -142,6 +142,21 @@ pub(crate) fn redirect_link(link: &Path, destination: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(destination, link)
 }
 
+/// Gives a command today's limit on descriptors, even if it is forked within [`with_many_descriptors`].
+pub(crate) fn keep_descriptor_limit(command: &mut Command) {
+    let mut usual = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the pointer is to a local of the right type.
+    if unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut usual) } == 0 {
+        let restore = move || {
+            // SAFETY: the pointer is to the closure's own copy.
+            unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &usual) };
+            Ok(())
+        };
+        // SAFETY: the closure makes one system call, and neither allocates nor locks.
+        unsafe { std::os::unix::process::CommandExt::pre_exec(command, restore) };
+    }
+}
+
 /// Runs `open` with the soft limit on descriptors raised, then lowers it again so that a program
 /// started later inherits the user's own.
 pub(crate) fn with_many_descriptors<T>(open: impl FnOnce() -> T) -> T {
