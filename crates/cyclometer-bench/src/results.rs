@@ -1,5 +1,6 @@
 //! Everything that a run found, before it is rendered.
 
+use cyclometer::pin::Placement;
 use cyclometer::{Reading, Scope, Unit};
 
 use crate::Case;
@@ -42,6 +43,7 @@ pub(crate) struct Results {
     pub(crate) overheads: Vec<Overhead>,
     /// What an empty workload window reads, which is not subtracted.
     pub(crate) window_floor: Vec<Reading>,
+    pub(crate) placement: Option<Placement>,
     pub(crate) provenance: Vec<String>,
     pub(crate) warnings: Vec<String>,
 }

@@ -4,6 +4,7 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Instant;
 
+use cyclometer::pin::Guard;
 use cyclometer_output::printable;
 
 use crate::compare::Keeper;
@@ -85,6 +86,9 @@ impl Session {
             report::print(&text);
             std::process::exit(0)
         };
+        if options.query.is_none() {
+            results.placement = options.contest.hold_pin()?.map(Guard::keep);
+        }
         if let Some(errand) = options.errand {
             worker::begin(errand, &mut options);
         }

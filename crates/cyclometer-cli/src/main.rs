@@ -16,6 +16,7 @@ mod stat;
 #[allow(unsafe_code)]
 mod sys;
 mod tables;
+mod topo;
 mod trace;
 
 use std::io::Write;
@@ -50,6 +51,7 @@ enum Command {
     List(list::Args),
     Plan(plan::Args),
     Tables(tables::Args),
+    Topo(topo::Args),
 }
 
 fn main() {
@@ -83,6 +85,7 @@ fn run(command: Command) -> anyhow::Result<Exit> {
         Command::List(args) => list::run(&args),
         Command::Plan(args) => plan::run(&args),
         Command::Tables(args) => tables::run(&args),
+        Command::Topo(args) => topo::run(&args),
     }
 }
 

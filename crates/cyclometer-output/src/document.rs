@@ -1,6 +1,7 @@
 //! The parts that every JSON document shares. `schema/common.schema.json` describes them.
 
-use cyclometer::{Host, Part, Reading, Reason, Slice, Survey, Value};
+use cyclometer::pin::Placement;
+use cyclometer::{CpuSet, Host, Part, Reading, Reason, Slice, Survey, Value};
 
 use crate::Json;
 
@@ -20,6 +21,19 @@ pub fn document(host: &Host) -> Json {
         .with("schema", SCHEMA_VERSION)
         .with("cyclometer", env!("CARGO_PKG_VERSION"))
         .with("host", host)
+}
+
+/// What `--pin` obtained; null without it.
+pub fn pin_json(placement: Option<&Placement>) -> Json {
+    let Some(placement) = placement else { return Json::Null };
+    let ids = |cpus: &CpuSet| Json::List(cpus.iter().map(|cpu| cpu.0.into()).collect());
+    Json::object()
+        .with("asked", placement.pin.to_string())
+        .with("status", if placement.cpus.is_some() { "pinned" } else { "requested" })
+        .with("cpus", placement.cpus.as_ref().map(ids))
+        .with("refused", ids(&placement.refused))
+        .with("quality_of_service", placement.quality_of_service)
+        .with("inherited", placement.is_inherited)
 }
 
 /// A *value*: a reading with its quality, source and scope.

@@ -16,7 +16,9 @@ mod text;
 pub use csv::csv_line;
 pub use cyclometer::matches_wildcards;
 pub use destination::{Destination, WriteError};
-pub use document::{SCHEMA_VERSION, capabilities_json, document, reason_fields, value_fields, value_json};
+pub use document::{
+    SCHEMA_VERSION, capabilities_json, document, pin_json, reason_fields, value_fields, value_json,
+};
 pub use json::Json;
 pub use markdown::markdown_text;
 pub use notes::Notes;

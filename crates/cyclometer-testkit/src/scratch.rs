@@ -11,11 +11,22 @@ pub struct Scratch(PathBuf);
 impl Scratch {
     /// Makes the directory.
     pub fn new() -> Self {
+        Self::within(&std::env::temp_dir())
+    }
+
+    /// Makes it in memory where that is possible, since a disk can take minutes to remove many files.
+    /// Containers may allow only 64 MiB there.
+    pub fn in_memory() -> Self {
+        let shared = Path::new("/dev/shm");
+        if cfg!(target_os = "linux") && shared.is_dir() { Self::within(shared) } else { Self::new() }
+    }
+
+    fn within(parent: &Path) -> Self {
         static NEXT: AtomicUsize = AtomicUsize::new(0);
         loop {
             let name =
                 format!("cyclometer-test-{}-{}", std::process::id(), NEXT.fetch_add(1, Ordering::Relaxed));
-            let path = std::env::temp_dir().join(name);
+            let path = parent.join(name);
             match fs::create_dir(&path) {
                 Ok(()) => return Self(path),
                 Err(error) => {

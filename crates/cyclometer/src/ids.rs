@@ -47,7 +47,7 @@ impl ProcessId {
 }
 
 /// Far above any kernel's limit, and low enough that a mistyped range stays small.
-const HIGHEST_CPU: u32 = 65_535;
+pub(crate) const HIGHEST_CPU: u32 = 65_535;
 
 /// A set of CPUs, written as in `0-3,8`.
 ///

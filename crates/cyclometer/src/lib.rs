@@ -38,6 +38,8 @@ mod metric;
 mod order;
 #[cfg(any(target_os = "linux", feature = "catalog", test))]
 mod pfm;
+#[cfg(feature = "pin")]
+pub mod pin;
 mod plan;
 mod quantity;
 mod reading;

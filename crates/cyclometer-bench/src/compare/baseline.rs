@@ -120,6 +120,9 @@ impl Keeper {
         if saved.document.get("build") != document.get("build") {
             header.push("the baseline was built with another compiler or other settings".to_owned());
         }
+        if saved.document.get("pin") != document.get("pin") {
+            header.push("the baseline was not pinned as this run is".to_owned());
+        }
         Some(contest.conclude([format!("{name}, saved {date}"), "this run".to_owned()], header, entries))
     }
 

@@ -14,6 +14,7 @@ mod turns;
 
 use std::time::{Duration, Instant};
 
+use cyclometer::pin::{Guard, Pin};
 use cyclometer::{Cause, Reason};
 use cyclometer_compare::{Comparison, Criteria, Entry, Layout, Status, TIME};
 
@@ -45,6 +46,8 @@ pub struct Contest {
     pub time_limit: Option<Duration>,
     /// Shows no progress.
     pub is_quiet: bool,
+    /// Where to run. Whoever reports the comparison applies it.
+    pub pin: Option<Pin>,
 }
 
 /// One entry, and what has been measured for it.
@@ -107,6 +110,11 @@ impl Contest {
             entries.extend(bouts.into_iter().map(|bout| bout.entry));
         }
         self.conclude(sides, Vec::new(), entries)
+    }
+
+    /// Pins this process, if that was asked for.
+    pub fn hold_pin(&self) -> Result<Option<Guard>, cyclometer::Error> {
+        self.pin.as_ref().map(Pin::apply).transpose()
     }
 
     /// Refuses a gate on a metric that only explains.

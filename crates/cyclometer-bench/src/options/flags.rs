@@ -35,6 +35,7 @@ enum Action {
     Margin,
     FailAbove,
     Color,
+    Pin,
 }
 
 use Action::*;
@@ -59,6 +60,7 @@ pub(super) static FLAGS: &[Flag] = &[
     flag("syscalls", "LIST", List(|o| &mut o.syscalls), "also count these system calls, and the total"),
     flag("multiplex", "", Switch(|o| &mut o.multiplexes), "count all events in one run, as estimates if they do not fit"),
     flag("instructions", "SOURCE", Instructions, "auto, pmu, valgrind, step or off [auto]"),
+    flag("pin", "CPUS|KIND", Pin, "run on these CPUs, as in 0-3,8, or on `performance` or `efficiency` cores"),
     flag("samples", "N", Samples, "samples of each benchmark [32]"),
     flag("sample-time", "TIME", Time(|o| &mut o.pace.sample_time), "the length of a sample [5ms]"),
     flag("iterations", "N", Count(|o| &mut o.pace.iterations), "pin the iterations in a sample, and workloads' repetitions"),
@@ -155,6 +157,7 @@ impl Flag {
             Metric => options.contest.criteria.metric = value.to_owned(),
             Margin => options.contest.criteria.margin = value.parse().map_err(refused)?,
             FailAbove => options.contest.criteria.limits.push(value.parse().map_err(refused)?),
+            Pin => options.contest.pin = Some(value.parse().map_err(|why| refused(format!("{why}")))?),
             Color => options.is_quiet |= value == "never",
         }
         Ok(())

@@ -59,6 +59,7 @@ impl Report<'_> {
         machine.extend((host.is_virtual == Some(true)).then_some(", virtual"));
         let mut lines =
             vec![machine, format!("build: {COMPILER}, opt-level {OPT_LEVEL} {RUSTFLAGS}").trim_end().into()];
+        lines.extend(self.results.placement.as_ref().map(ToString::to_string));
         lines.extend(self.results.provenance.iter().cloned());
 
         let benchmarks: Vec<&[Reading]> = self.rows.iter().map(|row| row.readings()).collect();

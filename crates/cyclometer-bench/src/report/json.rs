@@ -45,6 +45,7 @@ pub(super) fn document(report: &Report<'_>) -> Json {
         .with("date", date(now.as_secs()))
         .with("build", build)
         .with("settings", settings)
+        .with("pin", cyclometer_output::pin_json(results.placement.as_ref()))
         .with("provenance", texts(&results.provenance))
         .with("warnings", texts(&report.warnings()))
         .with("apparatus", Json::List(results.overheads.iter().map(overhead).collect()))

@@ -16,6 +16,8 @@ pub(crate) const TESTS: &[Test] = named![
     what_is_missing_is_said_once_and_is_never_0,
     rows_are_grouped_and_sorted,
     the_list_of_metrics_overrides_running,
+    #[cfg(target_os = "linux")]
+    a_pin_holds_threads_that_were_started_before_it,
 ];
 
 fn under_cargo_test_each_body_runs_once() {
@@ -134,4 +136,14 @@ fn the_list_of_metrics_overrides_running() {
     let ran = Ran::of(&mut command("plain", "--bench --list-metrics"));
     let allocations = ran.stdout.lines().find(|line| line.starts_with("allocations")).unwrap();
     assert!(allocations.ends_with("allocator") && !ran.stdout.contains("body ran"), "{ran:?}");
+}
+
+#[cfg(target_os = "linux")]
+fn a_pin_holds_threads_that_were_started_before_it() {
+    let cpu = measure("plain", "--pin 0-1023").json()["pin"]["cpus"][0].clone();
+    let ran = measure("pooled", &format!("--pin {cpu}"));
+    assert_eq!((ran.code, &ran.json()["pin"]["cpus"][0]), (Some(0), &cpu), "{ran:?}");
+    assert_matches_schema("bench", &ran.json());
+    assert_says(&ran.stderr, &format!("pinned to CPU {cpu}\n"));
+    assert_eq!(measure("plain", "--pin 4000").code, Some(2));
 }

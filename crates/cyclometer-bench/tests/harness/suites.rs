@@ -19,6 +19,9 @@ static ALLOCATOR: CountingAllocator = CountingAllocator::system();
 pub(crate) const AWKWARD_NAME: &str = "=a,\"b\"|<c>\n\x1b[2J";
 
 pub(crate) fn run(name: &str) -> ExitCode {
+    if name == "pooled" {
+        return pooled();
+    }
     let mut suite = Suite::from_args();
     match name {
         "loops" => loops(&mut suite),
@@ -179,6 +182,18 @@ fn cpus(suite: &mut Suite<'_>) {
         let check = move || assert_eq!(cpu_count(), at_first);
         bencher.iter_with_input(check, |()| check());
     });
+}
+
+/// Fails unless a thread that is older than the suite has one CPU.
+fn pooled() -> ExitCode {
+    let (wake, woken) = channel();
+    let pool = std::thread::spawn(move || woken.recv().map(|()| cpu_count()));
+    let mut suite = Suite::from_args();
+    suite.bench("pinned", || assert_eq!(cpu_count(), 1));
+    let status = suite.run();
+    wake.send(()).unwrap();
+    assert_eq!(pool.join().unwrap(), Ok(1));
+    status
 }
 
 fn cpu_count() -> usize {

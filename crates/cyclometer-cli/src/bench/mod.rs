@@ -80,7 +80,8 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
     }
     let mut arguments = Arguments::sort(&args.words)?;
     // Mistakes are found before a build that may take minutes.
-    Options::from_known_args(&arguments.harness).map_err(|error| anyhow::anyhow!("{error}"))?;
+    let options = Options::from_known_args(&arguments.harness).map_err(|error| anyhow::anyhow!("{error}"))?;
+    drop(options.contest.hold_pin()?);
     for (_, destination) in &arguments.documents {
         destination.check()?;
     }

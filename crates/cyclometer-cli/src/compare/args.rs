@@ -55,6 +55,10 @@ pub(crate) struct Args {
     #[arg(short, long = "event", value_name = "EVENTS")]
     pub(super) events: Vec<String>,
 
+    /// Run everything on these CPUs, as in 0-3,8, or on `performance` or `efficiency` cores
+    #[arg(long, value_name = "CPUS|KIND")]
+    pub(super) pin: Option<cyclometer::pin::Pin>,
+
     /// Run each command N times before measuring it [default: 1, or 0 with --runs]
     #[arg(short, long, value_name = "N")]
     pub(super) warmup: Option<usize>,

@@ -3,7 +3,9 @@
 use std::ffi::{OsStr, OsString};
 
 use anyhow::{Context, anyhow};
+use cyclometer::pin::Guard;
 use cyclometer_bench::engine::{Contest, Match, Options, Program};
+use cyclometer_output::pin_json;
 
 use super::Args;
 use crate::exit::Exit;
@@ -94,9 +96,16 @@ pub(super) fn compare(args: &Args) -> anyhow::Result<Exit> {
     if let Some(word) = words.iter().map(flag_of).find(|flag| OWN_OPTIONS.contains(flag)) {
         anyhow::bail!("put {word} before the --");
     }
+    let pin = args.pin.as_ref().map(|pin| format!("--pin={pin}"));
     let events = args.events.iter().flat_map(|events| ["--event", events]);
-    let options: Vec<OsString> =
-        words.iter().map(String::as_str).chain(events).chain(args.harness.words()).map(Into::into).collect();
+    let options: Vec<OsString> = words
+        .iter()
+        .map(String::as_str)
+        .chain(events)
+        .chain(pin.as_deref())
+        .chain(args.harness.words())
+        .map(Into::into)
+        .collect();
     let contest = args.judging.over(contest_among(&options)?);
     let variables: Vec<_> =
         args.tables.for_children()?.into_iter().map(|(name, value)| (name.into(), value)).collect();
@@ -111,11 +120,14 @@ pub(super) fn compare(args: &Args) -> anyhow::Result<Exit> {
         }))
     };
     let matches = [Match { prefix: String::new(), sides: [program(baseline)?, program(candidate)?] }];
-    let comparison =
+    let pinned = contest.hold_pin()?;
+    let placement = pinned.as_ref().map(Guard::placement);
+    let mut comparison =
         contest.run(&matches, [baseline.clone(), candidate.clone()]).map_err(|error| anyhow!("{error}"))?;
+    comparison.header.extend(placement.map(ToString::to_string));
     let extent = if args.explain { Extent::Everything } else { Extent::Nothing };
     let explain = || Profiler::new(&contest).explain(&comparison, &matches, &[None, None], extent);
-    args.outputs.publish(&comparison, explain, |json| json)
+    args.outputs.publish(&comparison, explain, |json| json.with("pin", pin_json(placement)))
 }
 
 /// [`contest_settings`], of words that ask for nothing but a comparison.

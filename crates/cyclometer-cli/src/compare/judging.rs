@@ -49,6 +49,7 @@ impl Judging {
             budget: self.budget.or(usual.budget),
             time_limit: self.time_limit.or(usual.time_limit),
             is_quiet: self.quiet || usual.is_quiet,
+            pin: usual.pin,
         }
     }
 }

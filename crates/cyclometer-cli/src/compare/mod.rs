@@ -25,6 +25,8 @@ mod words;
 
 use std::time::Instant;
 
+use cyclometer::pin::Guard;
+
 pub(crate) use args::Args;
 pub(crate) use executables::{contest_among, contest_settings};
 pub(crate) use outputs::{Outputs, show};
@@ -59,6 +61,8 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
         "--explain needs a second command to compare with the first; `cyclometer record` profiles one"
     );
     Interruption::catch();
+    let pinned = crate::topo::pin::for_programs(args.pin.as_ref())?;
+    let placement = pinned.as_ref().map(Guard::placement);
     let executor = Executor::new()?;
     let meters = Meters::new(args, &criteria, &executor)?;
 
@@ -70,7 +74,8 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
     let mut outcome = rounds.measure(&progress);
     if args.explain && outcome.is_ok() {
         let comparison =
-            Results { subjects, meters, criteria, rounds: &rounds, was_interrupted: false }.comparison();
+            Results { subjects, meters, criteria, placement, rounds: &rounds, was_interrupted: false }
+                .comparison();
         let budget = rounds.budget.mul_f64(SHARE_FOR_EXPLAINING);
         let found = profiling::explain(&mut rounds.runner, &comparison, budget, &progress);
         outcome = found.map(|found| explanations = Some(found));
@@ -82,7 +87,8 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
         orphans.end(Instant::now() + GRACE);
     }
 
-    let results = Results { subjects, meters, criteria, rounds: &rounds, was_interrupted: halt.is_some() };
+    let results =
+        Results { subjects, meters, criteria, placement, rounds: &rounds, was_interrupted: halt.is_some() };
     let publish = || results.publish(&args.outputs, explanations);
     match halt {
         None => publish(),

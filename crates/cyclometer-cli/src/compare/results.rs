@@ -2,10 +2,11 @@
 
 use std::io::Write;
 
+use cyclometer::pin::Placement;
 use cyclometer::{Cause, Host, Reading, Reason, Scope, Unit, Value};
 use cyclometer_compare::{Change, Comparison, Criteria, Entry, Figure, Fraction, Layout, Status, TIME};
 use cyclometer_output::{
-    Align, Json, Notes, Table, document, markdown_text, printable, reason_fields, value_json,
+    Align, Json, Notes, Table, document, markdown_text, pin_json, printable, reason_fields, value_json,
 };
 
 use super::meters::{Meters, PEAK_MEMORY, Pass, WALL_TIME};
@@ -24,6 +25,7 @@ pub(super) struct Results<'a> {
     pub(super) subjects: &'a [Subject],
     pub(super) meters: &'a Meters,
     pub(super) criteria: &'a Criteria,
+    pub(super) placement: Option<&'a Placement>,
     pub(super) rounds: &'a Rounds<'a>,
     pub(super) was_interrupted: bool,
 }
@@ -48,7 +50,11 @@ impl Results<'_> {
         let comparison = self.comparison();
         let commands =
             Json::List((0..self.subjects.len()).map(|command| self.command_json(command)).collect());
-        let extend = |json: Json| json.with("interrupted", self.was_interrupted).with("commands", commands);
+        let extend = |json: Json| {
+            json.with("pin", pin_json(self.placement))
+                .with("interrupted", self.was_interrupted)
+                .with("commands", commands)
+        };
         let was_cleaned_up = self.rounds.runner.late_failures.is_empty();
         if self.subjects.len() > 1 {
             let exit = outputs.publish(&comparison, || explanations, extend)?;
@@ -102,6 +108,7 @@ impl Results<'_> {
             self.meters.passes().get(1).map(|pass| format!("; events counted in another {}", runs(*pass))),
         );
         lines.push(line);
+        lines.extend(self.placement.map(Placement::to_string));
         match self.rounds.shared_rounds {
             0 => {}
             _ if self.rounds.shares_a_cpu => lines.push(

@@ -5,6 +5,7 @@ use std::num::{NonZeroU32, NonZeroU64};
 use std::path::PathBuf;
 
 use clap::ArgGroup;
+use cyclometer::pin::Pin;
 use cyclometer::{CpuSet, Error, Metrics, ProcessId, Request, Split, Target};
 use cyclometer_output::Destination;
 
@@ -78,6 +79,10 @@ pub(crate) struct Args {
     /// Show each thread; needs -p
     #[arg(long)]
     per_thread: bool,
+
+    /// Run the command on these CPUs, as in 0-3,8, or on `performance` or `efficiency` cores
+    #[arg(long, value_name = "CPUS|KIND", requires = "command", conflicts_with = "template")]
+    pub(super) pin: Option<Pin>,
 
     /// Run the command N times and show the mean; implies --passes
     #[arg(short, long, value_name = "N", requires = "command")]

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use cyclometer::{Host, Reading, Readings};
-use cyclometer_output::{Json, document, value_json};
+use cyclometer_output::{Json, document, pin_json, value_json};
 
 use super::sheet::{Sheet, deviation};
 use super::{Args, Outcome};
@@ -19,6 +19,7 @@ pub(super) fn render(args: &Args, outcome: &Outcome, sheet: &Sheet, intervals: V
         .with("command", Json::list(args.command.iter().map(|word| word.to_string_lossy().into_owned())))
         .with("exit_code", outcome.exit.0)
         .with("interrupted", outcome.was_interrupted)
+        .with("pin", pin_json(outcome.placement.as_ref()))
         .with("runs", outcome.runs.len())
         .with("passes", outcome.passes)
         .with("failed_runs", Json::list(failed_runs));

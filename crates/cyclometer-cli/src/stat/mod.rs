@@ -9,6 +9,7 @@ mod table;
 mod template;
 mod watch;
 
+use cyclometer::pin::Placement;
 use cyclometer::{Cause, Counters, Error, Plan, Readings, Reason, Target, Value};
 
 pub(crate) use args::Args;
@@ -28,12 +29,21 @@ struct Outcome {
     /// A timeout or the last interval ended the command.
     was_stopped: bool,
     exit: Exit,
+    placement: Option<Placement>,
 }
 
 impl Outcome {
     fn new(passes: usize) -> Self {
         let (runs, failures) = (Vec::new(), Vec::new());
-        Self { runs, passes, failures, was_interrupted: false, was_stopped: false, exit: Exit::SUCCESS }
+        Self {
+            runs,
+            passes,
+            failures,
+            was_interrupted: false,
+            was_stopped: false,
+            exit: Exit::SUCCESS,
+            placement: None,
+        }
     }
 }
 
@@ -48,6 +58,8 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
     let mut output = Output::new(args, Some(&metrics));
     let passes = if args.wants_passes() { plan.passes().len() } else { 1 };
     let mut runner = Runner { args, plan: &plan, orphans: Orphans::adopt(), outcome: Outcome::new(passes) };
+    runner.outcome.placement =
+        crate::topo::pin::for_programs(args.pin.as_ref())?.map(|held| held.placement().clone());
     let mut ended = Ok(());
     for _ in 0..args.repeat.map_or(1, |runs| runs.get()) {
         ended = runner.run_once(&mut output);

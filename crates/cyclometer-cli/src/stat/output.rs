@@ -132,6 +132,10 @@ fn title(args: &Args) -> String {
 fn remarks(outcome: &Outcome) -> Vec<String> {
     let (runs, passes) = (outcome.runs.len(), outcome.passes);
     let mut remarks = Vec::new();
+    if let Some(placement) = &outcome.placement {
+        let text = placement.to_string();
+        remarks.push(format!("{}{}.", text[..1].to_uppercase(), &text[1..]));
+    }
     if runs > 1 {
         remarks.push(format!("The mean of {runs} runs."));
     }

@@ -3,6 +3,7 @@
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+use cyclometer::pin::Pin;
 use cyclometer::{Counters, Error, Readings, Request, Running, Target};
 
 use super::Args;
@@ -32,12 +33,17 @@ enum Subject {
 
 impl Subject {
     fn start(args: &Args, mut counters: Counters) -> Result<Self, Error> {
+        // The command inherits the pin, and this process then gets out of its way.
+        let spawn = |counters: Counters| {
+            let _pinned = args.pin.as_ref().map(Pin::apply).transpose()?;
+            counters.spawn(command(args))
+        };
         if args.target() == Target::Command {
-            return counters.spawn(command(args)).map(Self::Command);
+            return spawn(counters).map(Self::Command);
         }
         let uncounted = Request::new([""; 0])?.target(Target::Command).plan()?.open()?;
         counters.start();
-        let running = if args.command.is_empty() { None } else { Some(uncounted.spawn(command(args))?) };
+        let running = if args.command.is_empty() { None } else { Some(spawn(uncounted)?) };
         Ok(Self::Other(counters, running.map(Box::new)))
     }
 

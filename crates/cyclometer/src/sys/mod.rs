@@ -11,6 +11,8 @@ mod held_child;
 mod libpfm;
 #[cfg(target_os = "linux")]
 mod linux;
+#[cfg(feature = "pin")]
+pub(crate) mod pin;
 #[cfg(any(
     target_os = "macos",
     all(feature = "libpfm", target_os = "linux", target_env = "gnu", target_pointer_width = "64")

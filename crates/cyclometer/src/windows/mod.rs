@@ -15,6 +15,8 @@ mod etw;
 mod figures;
 mod kernel;
 mod packing;
+#[cfg(feature = "pin")]
+pub(crate) mod pinning;
 mod plan;
 mod processors;
 mod registry;
@@ -28,6 +30,8 @@ mod sources;
 mod survey;
 #[cfg(test)]
 mod tests;
+#[cfg(feature = "topology")]
+pub(crate) mod topology;
 mod tree;
 
 use std::sync::Arc;

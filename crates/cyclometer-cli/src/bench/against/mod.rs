@@ -12,8 +12,9 @@ mod surroundings;
 
 use std::path::PathBuf;
 
+use cyclometer::pin::Guard;
 use cyclometer_bench::engine::Match;
-use cyclometer_output::Json;
+use cyclometer_output::{Json, pin_json};
 
 use super::arguments::Arguments;
 use super::cargo::Cargo;
@@ -45,12 +46,17 @@ pub(super) fn compare(
     });
     let matches: Vec<Match> = matches.collect();
     let names = [format!("{revision} ({:.12})", sides.commit.0), "the working tree".to_owned()];
+    // Only now, so that the builds had every CPU.
+    let pinned = contest.hold_pin()?;
+    let placement = pinned.as_ref().map(Guard::placement);
     let mut comparison = contest.run(&matches, names).map_err(|error| anyhow::anyhow!("{error}"))?;
+    comparison.header.extend(placement.map(ToString::to_string));
     comparison.header.append(&mut sides.remarks);
     let against = Json::object().with("revision", revision).with("commit", sides.commit.0.as_str());
     let roots = sides.roots.clone().map(Some);
     let explain = || Profiler::new(&contest).explain(&comparison, &matches, &roots, arguments.extent);
-    outputs.publish(&comparison, explain, |json| json.with("against", against))
+    outputs
+        .publish(&comparison, explain, |json| json.with("against", against).with("pin", pin_json(placement)))
 }
 
 /// Where the user's own files are: in the workspace's repository, or without one in the workspace.

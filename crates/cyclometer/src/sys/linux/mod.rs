@@ -118,22 +118,11 @@ impl LinuxSys for Kernel {
     }
 
     fn affinity(&self) -> Result<CpuSet, Errno> {
-        let mut mask: CpuMask = [0; _];
-        // SAFETY: the pointer and length describe `mask`.
-        checked(unsafe { libc::sched_getaffinity(0, size_of::<CpuMask>(), mask.as_mut_ptr().cast()) })?;
-        let bits = libc::c_ulong::BITS;
-        let allowed = |cpu: &u32| mask[(cpu / bits) as usize] >> (cpu % bits) & 1 == 1;
-        Ok((0..mask.len() as u32 * bits).filter(allowed).map(CpuId).collect())
+        affinity_of(0)
     }
 
     fn set_affinity(&self, cpus: &CpuSet) -> Result<(), Errno> {
-        let mut mask: CpuMask = [0; _];
-        let bits = libc::c_ulong::BITS;
-        for CpuId(cpu) in cpus.iter() {
-            *mask.get_mut((cpu / bits) as usize).ok_or(Errno::EINVAL)? |= 1 << (cpu % bits);
-        }
-        // SAFETY: the pointer and length describe `mask`.
-        checked(unsafe { libc::sched_setaffinity(0, size_of::<CpuMask>(), mask.as_ptr().cast()) }).map(drop)
+        set_affinity_of(0, cpus)
     }
 
     fn exercise(&self, effort: Effort) {
@@ -167,6 +156,26 @@ impl LinuxSys for Kernel {
     fn kill(&self, child: &HeldChild) {
         child.kill();
     }
+}
+
+/// Thread 0 is the caller.
+pub(super) fn affinity_of(thread: libc::pid_t) -> Result<CpuSet, Errno> {
+    let mut mask: CpuMask = [0; _];
+    // SAFETY: the pointer and length describe `mask`.
+    checked(unsafe { libc::sched_getaffinity(thread, size_of::<CpuMask>(), mask.as_mut_ptr().cast()) })?;
+    let bits = libc::c_ulong::BITS;
+    let allowed = |cpu: &u32| mask[(cpu / bits) as usize] >> (cpu % bits) & 1 == 1;
+    Ok((0..mask.len() as u32 * bits).filter(allowed).map(CpuId).collect())
+}
+
+pub(super) fn set_affinity_of(thread: libc::pid_t, cpus: &CpuSet) -> Result<(), Errno> {
+    let mut mask: CpuMask = [0; _];
+    let bits = libc::c_ulong::BITS;
+    for CpuId(cpu) in cpus.iter() {
+        *mask.get_mut((cpu / bits) as usize).ok_or(Errno::EINVAL)? |= 1 << (cpu % bits);
+    }
+    // SAFETY: the pointer and length describe `mask`.
+    checked(unsafe { libc::sched_setaffinity(thread, size_of::<CpuMask>(), mask.as_ptr().cast()) }).map(drop)
 }
 
 fn encode(attr: &Attr) -> bindings::perf_event_attr {

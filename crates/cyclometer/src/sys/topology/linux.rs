@@ -3,8 +3,8 @@
 use std::io;
 use std::ptr::null;
 
-use crate::ProcessId;
-use crate::topology::NodeId;
+use crate::topology::{NodeId, Topology};
+use crate::{Error, ProcessId};
 
 /// Without a list of nodes, `move_pages` only reports. `get_mempolicy` would fault the page in.
 pub(crate) fn page_nodes(process: Option<ProcessId>, addresses: &[u64]) -> io::Result<Vec<Option<NodeId>>> {
@@ -26,4 +26,16 @@ pub(crate) fn page_nodes(process: Option<ProcessId>, addresses: &[u64]) -> io::R
         return Err(if is_gone { io::ErrorKind::NotFound.into() } else { error });
     }
     Ok(statuses.into_iter().map(|status| status.try_into().ok().map(NodeId)).collect())
+}
+
+pub(crate) fn current() -> Result<Topology, Error> {
+    let mut topology = Topology::from_sysfs("/")?;
+    // SAFETY: the call takes no pointers.
+    topology.page_bytes = unsafe { libc::sysconf(libc::_SC_PAGESIZE) }.try_into().ok();
+    if let Ok(allowed) = crate::sys::linux::affinity_of(0)
+        && topology.cpus.iter().any(|cpu| !allowed.contains(cpu.id))
+    {
+        topology.notes.push(format!("this process may run only on CPU {allowed}"));
+    }
+    Ok(topology)
 }

@@ -7,8 +7,8 @@ use std::time::Duration;
 use windows_sys::Win32::System::Performance::{QueryPerformanceCounter, QueryPerformanceFrequency};
 use windows_sys::Win32::System::Registry::{HKEY_LOCAL_MACHINE, RRF_RT_REG_SZ, RegGetValueW};
 use windows_sys::Win32::System::SystemInformation::{
-    GROUP_AFFINITY, GetLogicalProcessorInformationEx, GetSystemTimeAdjustment, OSVERSIONINFOW,
-    RelationProcessorCore,
+    GROUP_AFFINITY, GetLogicalProcessorInformationEx, GetSystemTimeAdjustment,
+    LOGICAL_PROCESSOR_RELATIONSHIP, OSVERSIONINFOW, RelationProcessorCore,
 };
 use windows_sys::Win32::System::Threading::{
     GetCurrentThread, GetThreadPriority, SetThreadGroupAffinity, SetThreadPriority,
@@ -92,9 +92,18 @@ pub(super) fn clock_tick() -> Outcome<Duration> {
 }
 
 pub(super) fn cores() -> Outcome<Vec<u8>> {
+    relations(RelationProcessorCore)
+}
+
+#[cfg(feature = "topology")]
+pub(crate) fn all_relations() -> Outcome<Vec<u8>> {
+    relations(windows_sys::Win32::System::SystemInformation::RelationAll)
+}
+
+fn relations(relation: LOGICAL_PROCESSOR_RELATIONSHIP) -> Outcome<Vec<u8>> {
     sized_buffer(|start, length| {
         // SAFETY: `length` is the size of the buffer.
-        succeeded(unsafe { GetLogicalProcessorInformationEx(RelationProcessorCore, start.cast(), length) })
+        succeeded(unsafe { GetLogicalProcessorInformationEx(relation, start.cast(), length) })
     })
 }
 

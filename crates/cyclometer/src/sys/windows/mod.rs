@@ -26,6 +26,9 @@ use crate::windows::{
 };
 use crate::{ProcessId, ThreadId};
 
+#[cfg(feature = "topology")]
+pub(super) use machine::all_relations;
+
 pub(crate) type Native = Windows<Kernel>;
 
 #[derive(Clone, Default)]
