@@ -188,7 +188,12 @@ impl MemoryAccesses {
 
     /// How many samples those events have. IBS and SPE also sample instructions that touch no data.
     pub fn samples(&self) -> u64 {
-        self.events.iter().map(|(_, samples)| samples).sum()
+        self.events.iter().fold(0, |sum, (_, samples)| samples.saturating_add(sum))
+    }
+
+    /// How many of them touched no data.
+    pub fn samples_without_access(&self) -> u64 {
+        self.samples().saturating_sub(self.all.samples)
     }
 
     /// The sums of the samples that are accesses.

@@ -13,7 +13,7 @@ use crate::module::VirtualAddress;
 use crate::profile::{Profile, Tally};
 use crate::record::{EventId, Timestamp, WeightUnit};
 use crate::view::text::{FEW_SAMPLES, counted, losses};
-use crate::view::{CodePlace, NamedProfile};
+use crate::view::{CodePlace, Cost, NamedProfile};
 
 const RECORD_AGAIN: &str = "record with `cyclometer mem record` on a machine with IBS, PEBS or SPE";
 
@@ -105,7 +105,7 @@ impl<'a> Selection<'a> {
         let count = |&event: &EventId| {
             let tallies =
                 profile.tallies.iter().filter(|tally| tally.event == event && self.is_of_process(tally));
-            (profile.events[event.0 as usize].name.clone(), tallies.map(|tally| tally.samples).sum())
+            (profile.events[event.0 as usize].name.clone(), tallies.map(Cost::from).sum::<Cost>().samples)
         };
         events.iter().map(count).collect()
     }

@@ -108,7 +108,7 @@ impl Page<'_> {
         if report.threads.len() > 1 {
             text += &format!(" in {}", counted(report.threads.len() as u64, "thread"));
         }
-        let idle = report.samples() - report.all.samples;
+        let idle = report.samples_without_access();
         if idle > 0 {
             text += &format!("; {} of them touch no data and are left out", count(idle));
         }

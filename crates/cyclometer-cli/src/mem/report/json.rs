@@ -110,7 +110,7 @@ fn levels(report: &MemoryAccesses) -> Json {
             .with("load_share", row.load_share)
             .with("store_share", row.store_share)
     });
-    let others = report.samples() - report.figures().samples;
+    let others = report.samples_without_access();
     Json::list(rows.chain((others > 0).then(|| named("no access").with("samples", others))))
 }
 
