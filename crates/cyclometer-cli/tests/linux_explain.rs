@@ -12,7 +12,7 @@ use program::{Ran, cyclometer, run};
 
 const APP: &str = "use std::hint::black_box;
 fn main() {
-    let rounds = if std::env::args().count() > 1 { 60_000_000 } else { 1000 };
+    let rounds = if std::env::args().count() > 1 { 90_000_000 } else { 10_000_000 };
     black_box((0..black_box(rounds)).fold(1_u64, |hash, round| (hash ^ round).wrapping_mul(31)));
 }";
 

@@ -6,6 +6,7 @@ use super::edits::Edits;
 use super::files::{FileIndex, Position, Twins};
 use super::ledger::{Bill, Ledger};
 use super::levels::{Function, FunctionIndex, heaviest};
+use super::outline::is_heading;
 use super::pattern::{Alignment, Mark, align};
 use super::series::Series;
 
@@ -34,6 +35,8 @@ pub(super) struct Account<'a> {
     pub is_gone: bool,
     /// Whether the source shows that it was written or removed.
     pub is_edited: bool,
+    /// Whether it only opens a function, and so has the cost of entering that.
+    pub is_heading: bool,
     /// The baseline's, and the candidate's.
     pub bills: [Vec<&'a Bill>; 2],
     pub costs: [Series; 2],
@@ -218,12 +221,14 @@ impl<'a> Matching<'a> {
             let key = (function, if is_gone { bill.spot.position } else { position }, is_gone, is_waiting);
             let index = *indices.entry(key).or_insert_with(|| {
                 let (bills, costs, running) = Default::default();
+                let text = position.and_then(|position| self.ledgers[1].catalogue.files.text(position));
                 self.accounts.push(Account {
                     function,
                     position,
                     is_waiting,
                     is_gone,
                     is_edited,
+                    is_heading: !is_edited && text.is_some_and(is_heading),
                     bills,
                     costs,
                     running,

@@ -45,6 +45,8 @@ const LEAST_SAMPLED: f64 = 0.01;
 const LEAST_OF_CHANGE: f64 = 0.02;
 /// If the shares that have no symbols differ by more, one side's functions are hidden in the other.
 const MOST_NAMELESS_GAP: f64 = 0.5;
+/// Unless they could hide only this share of it, as the start-up of a brief program does.
+const MOST_HIDDEN: f64 = 0.1;
 /// A smaller drift gets no note.
 const NOTABLE_DRIFT: f64 = 0.02;
 /// A hot spot is at least this share of the total.
@@ -119,7 +121,8 @@ fn obstacle(sides: [&Side<'_>; 2], ledgers: [&Ledger; 2]) -> Option<String> {
     }
     let shares = ledgers.map(Ledger::nameless_share);
     let side = usize::from(shares[1] > shares[0]);
-    let is_hidden = shares[side] - shares[1 - side] > MOST_NAMELESS_GAP;
+    let could_hide = shares[side] * ledgers[side].total() / ledgers[1 - side].total();
+    let is_hidden = shares[side] - shares[1 - side] > MOST_NAMELESS_GAP && could_hide > MOST_HIDDEN;
     is_hidden.then(|| {
         format!(
             "{:.0}% of the {} has no symbols, so its lines cannot be matched",

@@ -88,7 +88,12 @@ impl Netting<'_> {
             takers.iter_mut().for_each(|taker| cancel(&mut taker.left, &mut amount));
             takers.retain(|taker| taker.left.value != 0.0);
         }
-        let has_line = |entry: &Entry| self.accounts[entry.account].has_line();
+        // A function's heading says nothing of its work, so it does not lead.
+        let largest =
+            takers.iter().max_by(|one, other| one.left.value.abs().total_cmp(&other.left.value.abs()));
+        let heading = largest.map(|entry| entry.account).filter(|account| self.accounts[*account].is_heading);
+        let has_line =
+            |entry: &Entry| self.accounts[entry.account].has_line() && Some(entry.account) != heading;
         takers.sort_by(|one, other| {
             has_line(other).cmp(&has_line(one)).then(other.left.value.abs().total_cmp(&one.left.value.abs()))
         });

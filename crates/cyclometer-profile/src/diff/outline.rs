@@ -28,10 +28,29 @@ fn declared_function(code: &str) -> Option<&str> {
     (!before.contains(['=', ':', '|'])).then(|| words(after).next())?
 }
 
+/// Whether a line opens a Rust function, and holds none of its body.
+pub(super) fn is_heading(code: &str) -> bool {
+    declared_function(code).is_some() && code.ends_with(['{', '('])
+}
+
 /// The first line of the Rust function around a line, or else of the outermost block.
 pub(super) fn start_of_function(lines: &[String], line: u32) -> Option<u32> {
     let function = openers(lines, line).find(|(_, code)| declared_function(code).is_some());
     function.or_else(|| openers(lines, line).last()).map(|(number, _)| number)
+}
+
+/// The name of the constant, type, macro or import that a line is part of, if it is in no function.
+pub(super) fn item_at(lines: &[String], line: u32) -> Option<&str> {
+    const ITEMS: [&str; 6] = ["const", "static", "type", "struct", "enum", "macro_rules"];
+    let name = |code| {
+        let mut words = words(code).skip_while(|word| ["pub", "crate", "super"].contains(word));
+        match words.next()? {
+            "use" => words.last(),
+            item if ITEMS.contains(&item) => words.find(|word| *word != "mut"),
+            _ => None,
+        }
+    };
+    function_at(lines, line).is_none().then(|| openers(lines, line).find_map(|(_, code)| name(code)))?
 }
 
 /// The Rust function around a line, and the type that it is a method of.
@@ -80,5 +99,6 @@ const SIZE: usize = 4;";
         assert_eq!(function_at(&lines, 14), Some((None, "main")));
         assert_eq!(function_at(&lines, 16), None);
         assert_eq!([9, 16].map(|line| start_of_function(&lines, line)), [Some(4), Some(16)]);
+        assert_eq!([1, 9, 16].map(|line| item_at(&lines, line)), [None, None, Some("SIZE")]);
     }
 }
