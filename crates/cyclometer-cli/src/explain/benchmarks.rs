@@ -8,15 +8,13 @@ use cyclometer_bench::engine::{Address, Contest, Match, Program};
 use cyclometer_compare::{Comparison, Entry};
 use cyclometer_profile::diff::{self, Difference, HotSpots, Project};
 
-use super::movement::{INSTRUCTIONS, Method};
+use super::movement::INSTRUCTIONS;
+use super::search::{Method, Patience, search};
 use super::{
     Counters, Explanation, Explanations, Extent, Finding, Kind, Movement, built_at, contained, keep_edited,
 };
 use crate::compare::Progress;
 use crate::meter::{Measured, Meter};
-
-/// Of the comparison's budget for a benchmark, which counting may take in full.
-const SHARE_FOR_SAMPLING: f64 = 0.75;
 
 /// Unless all are asked for. A change to a shared function can slow hundreds of benchmarks in one way.
 const MOST_EXPLAINED: usize = 10;
@@ -53,7 +51,7 @@ impl<'a> Profiler<'a> {
         root: &Path,
     ) -> Result<Finding<HotSpots>, Reason> {
         contained(|| {
-            let mut measure = |method| self.measure(method, &[program], address, None);
+            let mut measure = |method| self.measure((method, Patience::Usual), &[program], address, None);
             let measured =
                 measure(Method::Sample).or_else(|reason| measure(Method::Count).map_err(|_| reason))?;
             let costs = diff::hot_spots(&measured.sides[0].side(project(program, Some(root))));
@@ -127,19 +125,11 @@ impl<'a> Profiler<'a> {
         let kinds = self.counters(subject, entry, movement).kinds(movement);
         let counts = entry.figure(INSTRUCTIONS).into_iter().flat_map(|figure| &figure.readings);
         let expected = counts.filter_map(|reading| Some(reading.value().amount()?.as_f64())).reduce(f64::max);
-        let mut attempts = Vec::new();
-        for method in movement.methods(kinds.iter().any(Kind::is_in_the_kernel)) {
-            let attempt = contained(|| self.difference(*method, subject, movement, expected));
-            let has_lines = attempt.as_ref().is_ok_and(|Finding { costs, .. }| {
-                !(if movement.change > 0.0 { &costs.causes } else { &costs.savings }).is_empty()
-            });
-            attempts.push((has_lines, attempt));
-            if has_lines {
-                break;
-            }
-        }
-        let best = attempts.into_iter().min_by_key(|(has_lines, attempt)| (!has_lines, attempt.is_err()));
-        Explanation { kinds, finding: best.expect("every movement has a method").1 }
+        let methods = movement.methods(kinds.iter().any(Kind::is_in_the_kernel));
+        let finding = search(methods, movement, |method, patience| {
+            contained(|| self.difference((method, patience), subject, movement, expected))
+        });
+        Explanation { kinds, finding }
     }
 
     /// The entry's own, and those that only show the kind of change. A failure leaves the latter out.
@@ -161,13 +151,13 @@ impl<'a> Profiler<'a> {
 
     fn difference(
         &mut self,
-        method: Method,
+        (method, patience): (Method, Patience),
         subject: &Subject<'_>,
         movement: &Movement,
         expected: Option<f64>,
     ) -> Result<Finding<Difference>, Reason> {
         let Measured { source, sides, mut notes } =
-            self.measure(method, &subject.programs, &subject.address, expected)?;
+            self.measure((method, patience), &subject.programs, &subject.address, expected)?;
         let side =
             |side: usize| sides[side].side(project(subject.programs[side], subject.roots[side].as_deref()));
         let mut costs = diff::compare(&side(0), &side(1), movement.time.filter(|_| method == Method::Sample));
@@ -179,15 +169,16 @@ impl<'a> Profiler<'a> {
 
     fn measure(
         &mut self,
-        method: Method,
+        (method, patience): (Method, Patience),
         programs: &[&Program],
         address: &Address,
         expected: Option<f64>,
     ) -> Result<Measured, Reason> {
         let budget: Duration = self.contest.budget().max(Contest::default().budget());
+        let budget = budget.mul_f64(method.share_of_budget(patience));
         match method {
             Method::Count => self.meter.count(programs, address, expected, budget),
-            Method::Sample => self.meter.sample(programs, address, budget.mul_f64(SHARE_FOR_SAMPLING)),
+            Method::Sample => self.meter.sample(programs, address, budget),
         }
     }
 }

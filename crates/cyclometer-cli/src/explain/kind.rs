@@ -16,6 +16,9 @@ const LEAST_RATIO: f64 = 1.1;
 const LEAST_SHARE_FOR_A_COUNT: f64 = 0.05;
 const LEAST_SHARE_FOR_A_TIME: f64 = 0.3;
 
+/// In nanoseconds. At a slower pace the time passes in other threads or the kernel, which the count left out.
+const SLOWEST_INSTRUCTION: f64 = 100.0;
+
 /// A kind that one counter shows.
 struct Sign {
     kind: &'static str,
@@ -155,7 +158,7 @@ impl Counters {
                 let words = word("lower", "higher");
                 has_moved(&[after, before]).then(|| format!("{words} IPC ({before:.2} → {after:.2})"))
             }
-            (_, Some([before, _]), Some(time)) => {
+            (_, Some([before, _]), Some(time)) if before / counts[0] < SLOWEST_INSTRUCTION => {
                 let each = [before / counts[0], before * (1.0 + time.value) / counts[1]];
                 let [before, after] = each.map(|time| Unit::Nanoseconds.show(Amount::Real(time)));
                 let words = word("more", "less");
@@ -208,6 +211,7 @@ mod tests {
     fn a_counter_that_is_too_small_or_does_not_repeat_is_not_named() {
         let small = [("allocations", 1.0, 2.0), ("page-faults", 900.0, 950.0), ("cache-misses", 9e6, 1.0)];
         assert_eq!(summary([1e6, 2e6], &small), "");
+        assert_eq!(summary([1e6, 2e6], &[(INSTRUCTIONS, 4000.0, 4000.0)]), "");
         assert_eq!(summary([100.0, 200.0], &[("page-faults", 0.0, 1.0), ("page-faults", 0.0, 0.0)]), "");
     }
 }

@@ -10,6 +10,7 @@
 mod benchmarks;
 mod kind;
 mod movement;
+mod search;
 mod supplement;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

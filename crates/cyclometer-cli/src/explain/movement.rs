@@ -3,10 +3,15 @@
 use cyclometer_compare::{Change, Criteria, Entry, Status, TIME, Verdict};
 use cyclometer_profile::diff::Interval;
 
+use super::search::Method;
+
 pub(super) const INSTRUCTIONS: &str = "instructions";
 
 /// Instructions that changed by less than this did not move.
 const UNMOVED: f64 = 0.001;
+
+/// More than a hash seed or the state of the allocator does to them.
+const CLEARLY_MOVED: f64 = 0.02;
 
 /// Instructions account for a change in time if theirs is this share of it.
 const ACCOUNTING_SHARE: f64 = 0.5;
@@ -21,13 +26,6 @@ pub(crate) enum Extent {
     #[default]
     Regressions,
     Everything,
-}
-
-/// A way to find what each line costs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Method {
-    Count,
-    Sample,
 }
 
 /// How an entry changed.
@@ -87,6 +85,14 @@ impl Movement {
             && self.time.is_some_and(|time| time.value.abs() <= LARGEST_PLACEMENT_EFFECT)
     }
 
+    /// Whether some line must be behind it, so that a failure to find one is worth more time.
+    pub(super) fn is_beyond_doubt(&self) -> bool {
+        let is_large =
+            |time: Interval| time.low > LARGEST_PLACEMENT_EFFECT || time.high < -LARGEST_PLACEMENT_EFFECT;
+        self.instructions.is_some_and(|change| change * self.change.signum() >= CLEARLY_MOVED)
+            || self.time.is_some_and(is_large)
+    }
+
     /// In the order in which to try them. No count sees the time of `is_in_the_kernel`.
     pub(super) fn methods(&self, is_in_the_kernel: bool) -> &'static [Method] {
         match self.time {
@@ -131,7 +137,7 @@ pub(super) mod tests {
         entry
     }
 
-    fn movement(time: f64, instructions: f64, extent: Extent) -> Option<Movement> {
+    pub(in crate::explain) fn movement(time: f64, instructions: f64, extent: Extent) -> Option<Movement> {
         let entry = entry(&[(TIME, 100.0, time), (INSTRUCTIONS, 100.0, instructions)]);
         Movement::of(&entry, &Criteria::default(), extent)
     }

@@ -117,7 +117,7 @@ fn side_by_side<C: Counter>(
 
 fn too_long<C: Counter>(job: Job<'_>) -> Reason {
     let text = format!("the benchmark is too long to count by line in {:.1?} ({})", job.budget, C::SOURCE);
-    Reason::new(Cause::Busy, text)
+    Reason::new(Cause::Busy, text).with_remedy("raise --budget")
 }
 
 fn rounds<C: Counter>(job: Job<'_>, program: &Program, deadline: Instant) -> Result<Ledger, Reason> {
