@@ -17,7 +17,7 @@ pub(crate) struct Regression {
     pub(crate) paying: &'static [&'static str],
 }
 
-const fn edit(file: &'static str, old: &'static str, new: &'static str) -> Edit {
+pub(crate) const fn edit(file: &'static str, old: &'static str, new: &'static str) -> Edit {
     Edit { file, old, new }
 }
 
@@ -167,6 +167,7 @@ pub(crate) const CONTROLS: &[Control] = &[
         name: "renamed",
         rewrite: |text| {
             text.replace("edit_distance", "levenshtein")
+                .replace("initials", "capitals")
                 .replace("fn total(", "fn sum(")
                 .replace(".total()", ".sum()")
         },

@@ -1,6 +1,6 @@
 //! How often `cyclometer bench --against` names the right line of a regression, and how quickly.
 //!
-//! Each regression is a revision of one small crate. Name regressions or controls to run only those.
+//! Each regression is a revision of one small workspace. Name packages, regressions or controls to run only those.
 //!
 //! | Option | |
 //! |---|---|
@@ -10,6 +10,7 @@
 //! | `--verbose` | Shows what the command printed |
 
 mod cases;
+mod office_cases;
 mod shop;
 
 use std::ffi::OsString;
@@ -20,8 +21,12 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use cases::{CONTROLS, Control, REGRESSIONS, Regression};
+use cases::{CONTROLS, Control, Regression};
 use shop::{BASE, Shop};
+
+/// Each package is scored apart.
+const SETS: [(&str, &[Regression]); 2] =
+    [("shop", cases::REGRESSIONS), ("office", office_cases::REGRESSIONS)];
 
 const LEAST_SHARE_OF_LINES: f64 = 0.8;
 const LEAST_SHARE_OF_FUNCTIONS: f64 = 0.9;
@@ -43,9 +48,12 @@ struct Score {
 
 impl Trials {
     /// The document's results.
-    fn compare(&self, words: &[&str]) -> Result<(Vec<Value>, String)> {
+    fn compare(&self, package: &str, words: &[&str]) -> Result<(Vec<Value>, String)> {
         let mut command = Command::new(&self.cyclometer);
-        command.args(["bench", "--against", BASE, "--json", "-"]).args(words).current_dir(&self.shop.root);
+        command
+            .args(["bench", "--against", BASE, "--json", "-", "-p", package])
+            .args(words)
+            .current_dir(&self.shop.root);
         command.env("PATH", &self.search_path).env_remove("CARGO_TARGET_DIR");
         let output = command.output().with_context(|| format!("cannot run {:?}", self.cyclometer))?;
         let printed = String::from_utf8_lossy(&output.stderr).into_owned();
@@ -55,18 +63,18 @@ impl Trials {
     }
 
     /// The results, and the seconds that they took once both sides were built.
-    fn time(&self, words: &[&str]) -> Result<(Vec<Value>, f64)> {
-        self.compare(&["--exact", "no such benchmark"])?;
+    fn time(&self, package: &str, words: &[&str]) -> Result<(Vec<Value>, f64)> {
+        self.compare(package, &["--exact", "no such benchmark"])?;
         let began = Instant::now();
-        let (results, printed) = self.compare(words)?;
+        let (results, printed) = self.compare(package, words)?;
         if self.is_verbose {
             println!("{printed}");
         }
         Ok((results, began.elapsed().as_secs_f64()))
     }
 
-    fn score(&self, regression: &Regression) -> Result<Score> {
-        let (results, seconds) = self.time(&["--exact", regression.benchmark])?;
+    fn score(&self, package: &str, regression: &Regression) -> Result<Score> {
+        let (results, seconds) = self.time(package, &["--exact", regression.benchmark])?;
         let result = results.first().context("nothing was compared")?;
         let (cause, explanation) = (&result["causes"][0], &result["explanation"]);
         let text = |value: &Value| value.as_str().unwrap_or("-").to_owned();
@@ -91,9 +99,9 @@ impl Trials {
     }
 
     /// Whether no benchmark got a cause.
-    fn control(&self, control: &Control) -> Result<bool> {
+    fn control(&self, package: &str, control: &Control) -> Result<bool> {
         self.shop.commit(control.name, control.rewrite, &[])?;
-        let (results, seconds) = self.time(&["--explain"])?;
+        let (results, seconds) = self.time(package, &["--explain"])?;
         let has_cause = |result: &&Value| result["causes"] != Value::Array(Vec::new());
         let blamed: Vec<&str> =
             results.iter().filter(has_cause).filter_map(|one| one["name"].as_str()).collect();
@@ -175,21 +183,25 @@ fn main() -> Result<ExitCode> {
             _ => bail!("unknown option {flag}"),
         }
     }
-    let is_chosen = |name: &str| chosen.is_empty() || chosen.iter().any(|word| word == name);
-    if are_together {
-        let edits: Vec<_> = REGRESSIONS.iter().flat_map(|regression| regression.edits).collect();
-        trials.shop.commit("together", str::to_owned, &edits)?;
-    }
-    let mut scores = Vec::new();
-    for regression in REGRESSIONS.iter().filter(|regression| is_chosen(regression.name)) {
-        if !are_together {
-            trials.shop.commit(regression.name, str::to_owned, &Vec::from_iter(regression.edits))?;
+    let mut is_met = true;
+    for (package, regressions) in SETS {
+        let is_chosen =
+            |name: &str| chosen.is_empty() || chosen.iter().any(|word| word == name || word == package);
+        if are_together {
+            let edits: Vec<_> = regressions.iter().flat_map(|regression| regression.edits).collect();
+            trials.shop.commit("together", str::to_owned, &edits)?;
         }
-        scores.push(trials.score(regression)?);
-    }
-    let mut is_met = scores.is_empty() || sum_up(&scores);
-    for control in CONTROLS.iter().filter(|control| is_chosen(control.name)) {
-        is_met &= trials.control(control)?;
+        let mut scores = Vec::new();
+        for regression in regressions.iter().filter(|regression| is_chosen(regression.name)) {
+            if !are_together {
+                trials.shop.commit(regression.name, str::to_owned, &Vec::from_iter(regression.edits))?;
+            }
+            scores.push(trials.score(package, regression)?);
+        }
+        is_met &= scores.is_empty() || sum_up(&scores);
+        for control in CONTROLS.iter().filter(|control| is_chosen(control.name)) {
+            is_met &= trials.control(package, control)?;
+        }
     }
     Ok(if is_met { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

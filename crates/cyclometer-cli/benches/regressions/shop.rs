@@ -1,4 +1,4 @@
-//! The git repository of a synthetic crate, with a revision for each change that is tried.
+//! The git repository of a synthetic workspace, with a revision for each change that is tried.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,13 +11,16 @@ use crate::cases::Edit;
 /// The revision that every other one follows.
 pub(crate) const BASE: &str = "base";
 
-const SOURCES: [(&str, &str); 6] = [
+const SOURCES: [(&str, &str); 9] = [
     ("src/lib.rs", include_str!("shop/lib.rs")),
     ("src/orders.rs", include_str!("shop/orders.rs")),
     ("src/search.rs", include_str!("shop/search.rs")),
     ("src/stock.rs", include_str!("shop/stock.rs")),
     ("src/wire.rs", include_str!("shop/wire.rs")),
     ("benches/shop.rs", include_str!("shop/bench.rs")),
+    ("office/src/lib.rs", include_str!("office/lib.rs")),
+    ("office/benches/office.rs", include_str!("office/bench.rs")),
+    ("text/src/lib.rs", include_str!("office/text.rs")),
 ];
 
 pub(crate) struct Shop {
@@ -47,13 +50,22 @@ impl Shop {
     /// Leaves the working tree at a new revision: the base, with its sources rewritten and then edited.
     pub(crate) fn commit(&self, tag: &str, rewrite: fn(&str) -> String, edits: &[&Edit]) -> Result<()> {
         let harness = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("cyclometer-bench");
-        let manifest = format!(
-            "[package]\nname = 'shop'\nedition = '2024'\n[dependencies]\nchecksum.path = '../checksum-1'\n\
-             [dev-dependencies]\ncyclometer-bench.path = {harness:?}\n\
-             [[bench]]\nname = 'shop'\nharness = false\n[workspace]\n"
-        );
+        let package = |name: &str| format!("[package]\nname = '{name}'\nedition = '2024'\n");
+        let benched = |name: &str, dependency: &str| {
+            package(name)
+                + &format!(
+                    "[dependencies]\n{dependency}\n[dev-dependencies]\ncyclometer-bench.path = {harness:?}\n\
+                     [[bench]]\nname = '{name}'\nharness = false\n"
+                )
+        };
+        let workspace = "[workspace]\nmembers = ['office']\n";
+        let manifests = [
+            ("Cargo.toml", benched("shop", "checksum.path = '../checksum-1'") + workspace),
+            ("office/Cargo.toml", benched("office", "text.path = '../text'")),
+            ("text/Cargo.toml", package("text")),
+        ];
         let sources = SOURCES.into_iter().map(|(file, text)| (file, rewrite(text)));
-        for (file, mut text) in sources.chain([("Cargo.toml", manifest)]) {
+        for (file, mut text) in sources.chain(manifests) {
             for Edit { old, new, .. } in edits.iter().filter(|edit| edit.file == file) {
                 ensure!(text.matches(old).count() == 1, "{file} does not have {old:?} just once");
                 text = text.replace(old, new);
@@ -65,7 +77,7 @@ impl Shop {
         }
         self.git(&["add", "-A"])?;
         self.git(&["commit", "-q", "--allow-empty", "-m", tag])?;
-        self.git(&["tag", tag])
+        self.git(&["update-ref", &format!("refs/tags/{tag}"), "HEAD"])
     }
 
     /// A line of the working tree, if it has that file.
