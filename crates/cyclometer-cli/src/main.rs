@@ -57,9 +57,11 @@ enum Command {
 fn main() {
     cyclometer_profile::symbols::hush_contained_panics();
     // These pass on their program's status, so their own failures need codes that programs seldom use.
-    let runs_a_program = std::env::args_os()
-        .nth(1)
-        .is_some_and(|command| command == "stat" || command == "record" || command == "trace");
+    let words: Vec<_> = std::env::args_os().skip(1).take(2).collect();
+    let runs_a_program = words == ["mem", "record"]
+        || words
+            .first()
+            .is_some_and(|command| command == "stat" || command == "record" || command == "trace");
     let outcome = match Cli::try_parse() {
         Ok(cli) => run(cli.command),
         Err(error) => usage(&error),

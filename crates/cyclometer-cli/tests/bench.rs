@@ -34,13 +34,15 @@ fn stock_crate() -> Scratch {
             "fn main() -> std::process::ExitCode {{ let mut suite = cyclometer_bench::Suite::from_args(); {cases} suite.run() }}"
         )
     };
+    // Large enough that the allocator maps it anew each time.
+    let fill = "suite.bench(\"fill\", || { let mut all = vec![0_u8; 64 << 20]; for page in all.chunks_mut(4096) { page[0] = 1 } });";
     let spin = "suite.bench(\"spin\", || (0..10_000).fold(0, u32::max));";
     let targets = [
         (
             "first",
             suite(&format!("suite.bench(\"sum\", || 1 + 1); suite.bench(\"broken\", || panic!()); {spin}")),
         ),
-        ("second", suite("suite.bench(\"sum\", || print!(\"noise\"));")),
+        ("second", suite(&format!("suite.bench(\"sum\", || print!(\"noise\")); {fill}"))),
         ("third", ported.to_owned()),
         ("foreign", "fn main() { std::process::exit(9) }".to_owned()),
     ];
@@ -69,7 +71,10 @@ fn harness_flags_reach_every_bench_target_and_the_documents_are_joined() {
     let rows = document["benchmarks"].as_array().unwrap().iter();
     let rows: Vec<String> =
         rows.map(|row| format!("{} {}", row["target"], row["name"]).replace('"', "")).collect();
-    assert_eq!(rows, ["first sum", "first broken", "first spin", "second sum", "third double"]);
+    assert_eq!(
+        rows,
+        ["first sum", "first broken", "first spin", "second sum", "second fill", "third double"]
+    );
     let csv = fs::read_to_string(scratch.file("out.csv")).unwrap();
     assert_eq!((csv.matches("name,kind").count(), csv.matches("sum,benchmark,time,").count()), (1, 2));
     assert!(fs::read_to_string(scratch.file("out.bmf")).unwrap().contains("\"second/sum\""));
@@ -81,6 +86,17 @@ fn harness_flags_reach_every_bench_target_and_the_documents_are_joined() {
     let hottest = &document["benchmarks"][0]["profile"]["hot_spots"]["lines"][0];
     assert_eq!(hottest["file"], "benches/first.rs", "{}", String::from_utf8_lossy(&output.stderr));
     assert!(fs::read_to_string(scratch.file("out.html")).unwrap().contains("benches/first.rs"));
+    let output = bench(&scratch, &format!("--bench second {quickly} --memory fill --json -"));
+    let document: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_matches_schema("bench", &document);
+    let memory = &document["benchmarks"][0]["memory"];
+    let lines = memory["accesses"]["lines"].as_array().unwrap_or_else(|| panic!("{memory:#}"));
+    assert!(
+        lines
+            .iter()
+            .any(|line| line["file"].as_str().is_some_and(|file| file.ends_with("benches/second.rs"))),
+        "{memory:#}"
+    );
     assert_eq!(bench(&scratch, &format!("--bench third {quickly} --noplot")).status.code(), Some(0));
     assert_eq!(bench(&scratch, &format!("{quickly} --nonsense")).status.code(), Some(2));
     assert_eq!(bench(&scratch, &format!("{quickly} -e no-such-event")).status.code(), Some(2));

@@ -2,6 +2,7 @@
 
 #![cfg(target_os = "linux")]
 
+mod accesses;
 mod program;
 
 use std::fs;
@@ -32,7 +33,7 @@ fn does_the_work() {
             eprintln!("ready");
             std::io::stdin().lines().for_each(drop);
         }
-        _ => {}
+        other => accesses::work(other.unwrap_or_default()),
     }
 }
 

@@ -4,10 +4,11 @@
 
 use std::time::Duration;
 
-use cyclometer::Cause;
+use cyclometer::{Cause, Feature, Survey};
+use cyclometer_profile::memory::Origin;
 use cyclometer_profile::{Hotspots, Profiler};
 use cyclometer_testkit::{Scratch, lacks_hardware};
-use cyclometer_workloads::{spin_for, split_70_20_10};
+use cyclometer_workloads::{FreshPages, Watched, spin_for, split_70_20_10};
 
 #[test]
 fn a_region_is_sampled_with_its_threads_and_nothing_around_it() {
@@ -46,4 +47,24 @@ fn a_region_is_sampled_with_its_threads_and_nothing_around_it() {
     assert_eq!(Hotspots::open(scratch.file("region.data")).unwrap().functions(), hotspots.functions());
 
     assert!(std::panic::catch_unwind(|| Profiler::new().profile(|| panic!("on purpose"))).is_err());
+    the_region_s_accesses_are_sampled();
+}
+
+fn the_region_s_accesses_are_sampled() {
+    let mut pages = FreshPages::new(1000);
+    let accesses = Profiler::new().memory().profile(|| pages.touch()).unwrap().1.accesses();
+    match accesses.ok().filter(|accesses| accesses.origin() == Origin::PageFaults) {
+        Some(faults) => assert_eq!(faults.data()[0].figures.samples, 1000, "{faults}"),
+        // Even then it may have sampled none of so few.
+        None => assert_ne!(Survey::take().status(Feature::PreciseMemory).unwrap().name(), "no"),
+    }
+
+    let watched = Watched::default();
+    match Profiler::new().watch(watched.value()).profile(|| watched.write_times(300)) {
+        Ok(((), recording)) => assert_eq!(recording.accesses().unwrap().total().exact_count(), Some(300)),
+        Err(error) => {
+            assert_eq!(error.reason().map(|reason| reason.cause()), Some(Cause::NoHardware), "{error}");
+            lacks_hardware(&error.to_string());
+        }
+    }
 }

@@ -39,6 +39,11 @@ impl Watched {
         format!("mem:{:p}/8:w", self.0.as_ptr())
     }
 
+    /// The bytes.
+    pub fn value(&self) -> &AtomicU64 {
+        &self.0
+    }
+
     /// Makes exactly `count` stores.
     pub fn write_times(&self, count: u64) {
         for value in 0..count {

@@ -24,6 +24,25 @@ impl FreshPages {
         self.count * self.page_bytes
     }
 
+    /// Has the pages come from one NUMA node, below 64. Gives false if the system refuses.
+    #[cfg(target_os = "linux")]
+    pub fn bind(&self, node: u32) -> bool {
+        const MPOL_BIND: usize = 2;
+        let nodes = 1_u64 << node;
+        // SAFETY: the range is our mapping, and the mask has the bits that are claimed.
+        unsafe {
+            libc::syscall(
+                libc::SYS_mbind,
+                self.start,
+                self.bytes(),
+                MPOL_BIND,
+                &raw const nodes,
+                65_usize,
+                0_usize,
+            ) == 0
+        }
+    }
+
     /// Writes one byte to each page.
     pub fn touch(&mut self) {
         for page in 0..self.count {

@@ -24,6 +24,8 @@ pub enum Feature {
     IpSampling,
     /// Sampling data addresses and their latencies.
     PreciseMemory,
+    /// The last branches that a thread took before each sample.
+    BranchRecords,
     /// Turning addresses into functions and lines.
     Symbolization,
     /// Kernel trace events.
@@ -35,7 +37,7 @@ pub enum Feature {
 }
 
 impl Feature {
-    pub(crate) const ALL: [Self; 12] = [
+    pub(crate) const ALL: [Self; 13] = [
         Self::Counting,
         Self::CpuWideCounting,
         Self::Accounting,
@@ -44,6 +46,7 @@ impl Feature {
         Self::UserSpaceReads,
         Self::IpSampling,
         Self::PreciseMemory,
+        Self::BranchRecords,
         Self::Symbolization,
         Self::EventTracing,
         Self::NumaAttribution,
@@ -61,6 +64,7 @@ impl Feature {
             Self::UserSpaceReads => "user-space-reads",
             Self::IpSampling => "ip-sampling",
             Self::PreciseMemory => "precise-memory",
+            Self::BranchRecords => "branch-records",
             Self::Symbolization => "symbolization",
             Self::EventTracing => "event-tracing",
             Self::NumaAttribution => "numa-attribution",
@@ -97,6 +101,21 @@ impl Status {
             Self::Limited(reason) | Self::No(reason) => Some(reason),
         }
     }
+}
+
+/// For what needs one of this crate's optional features.
+#[cfg(not(all(feature = "sampling", feature = "topology")))]
+pub(crate) fn left_out(feature: &str) -> Reason {
+    Reason::new(crate::Cause::NotBuilt, format!("this build lacks the {feature} feature"))
+        .with_remedy(format!("cargo add cyclometer --features {feature}"))
+}
+
+/// Whether the system answers at all, which it does for an absent page too.
+pub(crate) fn try_page_nodes() -> Result<(), Reason> {
+    #[cfg(feature = "topology")]
+    return crate::topology::page_nodes(None, &[0]).map(drop);
+    #[cfg(not(feature = "topology"))]
+    Err(left_out("topology"))
 }
 
 /// A feature and how much of it works here.

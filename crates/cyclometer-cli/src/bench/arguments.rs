@@ -71,6 +71,7 @@ pub(super) struct Arguments {
     pub(super) against: Option<String>,
     pub(super) extent: Extent,
     pub(super) wants_hot_spots: bool,
+    pub(super) wants_accesses: bool,
     /// The words after a bare `--profile` that are either a profile of cargo's or a filter.
     undecided: Vec<String>,
     pub(super) tables: tables::Source,
@@ -118,6 +119,8 @@ impl Arguments {
                 sorted.against = Some(value()?.to_string_lossy().into_owned());
             } else if flag == "--tables" {
                 sorted.tables.directory = Some(value()?.into());
+            } else if text == "--memory" {
+                sorted.wants_accesses = true;
             } else if text == "--explain" {
                 sorted.extent = Extent::Everything;
             } else if text == "--no-explain" {
@@ -136,6 +139,10 @@ impl Arguments {
             sorted.extent != Extent::Everything || sorted.against.is_some(),
             "--explain needs --against REV; --profile shows where the time goes with no comparison"
         );
+        anyhow::ensure!(
+            !sorted.wants_accesses || sorted.against.is_none(),
+            "--memory is for a run with no comparison"
+        );
         Ok(sorted)
     }
 
@@ -149,6 +156,10 @@ impl Arguments {
                 self.harness.push(word.into());
             }
         }
+    }
+
+    pub(super) fn wants_profiles(&self) -> bool {
+        self.wants_hot_spots || self.wants_accesses
     }
 
     pub(super) fn takes_stdout(&self) -> bool {

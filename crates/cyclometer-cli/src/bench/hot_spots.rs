@@ -1,4 +1,4 @@
-//! `bench --profile`: the costliest lines of each benchmark that was measured.
+//! `bench --profile` and `--memory`: the costliest lines and the data of each benchmark that was measured.
 
 use cyclometer_output::Json;
 
@@ -9,7 +9,7 @@ use super::{against, launch, say};
 use crate::compare::{Progress, contest_settings};
 use crate::explain::{Profiler, Supplement, rows_of};
 
-/// Adds `profile` to each measured benchmark of the joined `document`.
+/// Adds `profile`, `memory` or both to each measured benchmark of the joined `document`.
 pub(super) fn add_to(
     document: &mut Json,
     arguments: &Arguments,
@@ -38,10 +38,16 @@ pub(super) fn add_to(
                     && row.get("target").as_text().is_none_or(|known| known == target)
                     && *row.get("median_ns") != Json::Null
                     && *row.get("profile") == Json::Null
+                    && *row.get("memory") == Json::Null
             };
             let Some(index) = rows.iter().position(is_its) else { continue };
             progress.show("profiling", done as f64 / rows.len() as f64);
-            supplement.add_hot_spots(&mut rows[index], &profiler.hot_spots(&program, &benchmark, &root));
+            if arguments.wants_hot_spots {
+                supplement.add_hot_spots(&mut rows[index], &profiler.hot_spots(&program, &benchmark, &root));
+            }
+            if arguments.wants_accesses {
+                supplement.add_accesses(&mut rows[index], &profiler.accesses(&program, &benchmark));
+            }
             done += 1;
         }
     }

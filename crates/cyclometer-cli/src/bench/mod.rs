@@ -28,6 +28,7 @@ use crate::explain::Supplement;
 const OWN_OPTIONS: &str = "\
 Beside the harness's options:
       --profile                        Show each benchmark's costliest lines
+      --memory                         Show which data each benchmark touches, as mem report does
       --html <FILE>                    Write one self-contained page
       --tables <DIR>                   Take vendors' event tables from DIR
 
@@ -100,7 +101,7 @@ fn measure(arguments: &Arguments, cargo: &Cargo, workspace: &Workspace) -> anyho
     let targets = cargo::build(cargo, &workspace.selection(&arguments.targets))?;
     let is_needed = |format: &Format| {
         arguments.documents.iter().any(|(wanted, _)| wanted.sources().contains(format))
-            || (*format == Format::Json && arguments.wants_hot_spots)
+            || (*format == Format::Json && arguments.wants_profiles())
     };
     let formats: Vec<Format> = Format::ALL.into_iter().filter(is_needed).collect();
     let parts = Parts::beside(&targets[0].executable)?;
@@ -111,7 +112,7 @@ fn measure(arguments: &Arguments, cargo: &Cargo, workspace: &Workspace) -> anyho
     let json = formats.contains(&Format::Json).then(|| parts.join(Format::Json, &targets));
     let mut json = json.transpose()?.flatten().map(read).transpose()?;
     let (mut supplement, mut profiled) = (Supplement::default(), Ok(()));
-    if let Some(json) = json.as_mut().filter(|_| arguments.wants_hot_spots) {
+    if let Some(json) = json.as_mut().filter(|_| arguments.wants_profiles()) {
         profiled = hot_spots::add_to(json, arguments, cargo, workspace).and_then(|found| {
             supplement = found;
             Ok(crate::compare::show(&supplement.text(), arguments.takes_stdout())?)

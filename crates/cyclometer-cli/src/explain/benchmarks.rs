@@ -6,6 +6,7 @@ use std::time::Duration;
 use cyclometer::{Cause, Reason};
 use cyclometer_bench::engine::{Address, Contest, Match, Program};
 use cyclometer_compare::{Comparison, Entry};
+use cyclometer_profile::MemoryAccesses;
 use cyclometer_profile::diff::{self, Difference, HotSpots, Project};
 
 use super::movement::INSTRUCTIONS;
@@ -18,6 +19,9 @@ use crate::meter::{Measured, Meter};
 
 /// Unless all are asked for. A change to a shared function can slow hundreds of benchmarks in one way.
 const MOST_EXPLAINED: usize = 10;
+
+/// For each benchmark's memory accesses.
+const TIME_FOR_ACCESSES: Duration = Duration::from_secs(1);
 
 /// A count that one pair of processes shows and the next does not is put down to chance.
 const COUNTING_ROUNDS: usize = 2;
@@ -56,6 +60,19 @@ impl<'a> Profiler<'a> {
                 measure(Method::Sample).or_else(|reason| measure(Method::Count).map_err(|_| reason))?;
             let costs = diff::hot_spots(&measured.sides[0].side(project(program, Some(root))));
             Ok(Finding { costs, source: measured.source.to_owned(), notes: measured.notes })
+        })
+    }
+
+    /// With the iterations that they are of.
+    pub(crate) fn accesses(
+        &self,
+        program: &Program,
+        address: &Address,
+    ) -> Result<Finding<(MemoryAccesses, u64)>, Reason> {
+        contained(|| {
+            let (accesses, iterations, note) = self.meter.accesses(program, address, TIME_FOR_ACCESSES)?;
+            let source = accesses.origin().name().to_owned();
+            Ok(Finding { costs: (accesses, iterations), source, notes: note.into_iter().collect() })
         })
     }
 

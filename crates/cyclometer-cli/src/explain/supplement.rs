@@ -2,8 +2,10 @@
 
 use cyclometer::Reason;
 use cyclometer_output::{Json, markdown_text, printable, reason_fields};
+use cyclometer_profile::MemoryAccesses;
 use cyclometer_profile::diff::HotSpots;
 use cyclometer_profile::export::page;
+use cyclometer_profile::view::text::counted;
 
 use super::{Explanation, Explanations, Finding, Kind};
 
@@ -62,6 +64,24 @@ impl Supplement {
         let title = target.map_or_else(|| name.clone(), |target| format!("{target}/{name}"));
         let json = self.add_block(title, finding, costs.map(|costs| costs.text("iteration")));
         add_key(row, "profile", json.with("hot_spots", costs.map(|costs| costs.json())));
+    }
+
+    /// Gives a benchmark of a harness's document its `memory`.
+    pub(crate) fn add_accesses(
+        &mut self,
+        row: &mut Json,
+        finding: &Result<Finding<(MemoryAccesses, u64)>, Reason>,
+    ) {
+        let found = finding.as_ref().ok().map(|found| &found.costs);
+        let target = row.get("target").as_text().map_or(String::new(), |target| format!("{target}/"));
+        let extent =
+            found.map_or(String::new(), |(_, count)| format!(" in {}", counted(*count, "iteration")));
+        let title = format!("{target}{}: memory{extent}", name_of(row));
+        let json = self
+            .add_block(title, finding, found.map(|(accesses, _)| accesses.to_string()))
+            .with("iterations", found.map(|(_, iterations)| *iterations))
+            .with("accesses", found.map(|(accesses, _)| crate::mem::accesses_json(Json::object(), accesses)));
+        add_key(row, "memory", json);
     }
 
     /// Gives the keys that say where the finding came from, or why there is none.

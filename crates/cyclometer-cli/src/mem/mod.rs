@@ -1,6 +1,9 @@
 //! `cyclometer mem`: which data is slow, and where it lives.
 
+mod record;
 mod report;
+
+pub(crate) use report::accesses_json;
 
 use crate::exit::Exit;
 
@@ -13,11 +16,13 @@ pub(crate) struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    Record(Box<record::Args>),
     Report(Box<report::Args>),
 }
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
     match &args.command {
+        Command::Record(args) => record::run(args),
         Command::Report(args) => report::run(args),
     }
 }

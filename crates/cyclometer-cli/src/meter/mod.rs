@@ -9,6 +9,7 @@
 //! tracer, recording ──sampling──────────────┘
 //! ```
 
+mod accesses;
 mod callgrind;
 mod counting;
 mod graph;
@@ -27,6 +28,7 @@ use std::time::{Duration, Instant};
 
 use cyclometer::Reason;
 use cyclometer_bench::engine::{Address, Errand, Printing, Program, Reply, Worker};
+use cyclometer_profile::MemoryAccesses;
 
 pub(crate) use self::ledger::Costs;
 use self::ledger::Ledger;
@@ -96,6 +98,16 @@ impl Meter {
         let job = Job { programs, address, budget, time_limit: self.time_limit };
         let (source, ledgers) = sampling::sample(job, &mut self.names)?;
         Ok(self.close(source, ledgers))
+    }
+
+    /// The data accesses of about `budget` of running, the iterations in that, and what weakens them.
+    pub(crate) fn accesses(
+        &self,
+        program: &Program,
+        address: &Address,
+        budget: Duration,
+    ) -> Result<(MemoryAccesses, u64, Option<Reason>), Reason> {
+        accesses::sample(program, address, budget, self.time_limit).map_err(runner::with_time_limit)
     }
 
     fn close(&mut self, source: &'static str, ledgers: Vec<Ledger>) -> Measured {

@@ -1,37 +1,32 @@
 //! The flags of `cyclometer record`, and the request that they make.
 
 use std::ffi::OsString;
-use std::num::NonZeroU64;
-use std::path::PathBuf;
 
-use cyclometer::sampling::{Rate, Request, Stacks, Subject};
-use cyclometer::{CpuSet, Error, ProcessId};
-use cyclometer_output::Destination;
+use cyclometer::Error;
+use cyclometer::sampling::Request;
 
-use crate::{sys, tables};
+use super::Common;
+use crate::tables;
 
 const EXAMPLES: &str = "\
 Examples:
   cyclometer record -- ./app && cyclometer report perf.data
   cyclometer record -e cache-misses -c 10000 -o misses.data -- ./app
   cyclometer record --off-cpu -p 1234 -- sleep 10
+  cyclometer record --branches -- ./app && cyclometer report --branches perf.data
   sudo cyclometer record -a --call-graph fp -- sleep 5
 
 The exit status is the command's; 125 for cyclometer's own failure, 126 if the command cannot be
 executed and 127 if it is not found.";
 
 /// The flags that only the system's own sampler serves, and xctrace does not.
-const SAMPLER_FLAGS: [&str; 7] =
-    ["events", "frequency", "count", "cpu", "call_graph", "off_cpu", "buffer_bytes"];
+const SAMPLER_FLAGS: [&str; 8] =
+    ["events", "frequency", "count", "cpu", "call_graph", "off_cpu", "branches", "buffer_bytes"];
 
 /// Sample a command, a process or CPUs, with stacks
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// The file to write, in perf's format
-    #[arg(short, long, value_name = "FILE", default_value = "perf.data")]
-    pub(super) output: PathBuf,
-
     /// Events in perf's syntax [default: cycles, or else a timer]
     #[arg(short, long = "event", value_name = "EVENTS")]
     events: Vec<String>,
@@ -39,153 +34,33 @@ pub(crate) struct Args {
     #[command(flatten)]
     source: tables::Source,
 
-    /// Take HZ samples in each second that a thread runs [default: 999]
-    #[arg(short = 'F', long = "freq", value_name = "HZ", value_parser = frequency, conflicts_with = "count")]
-    frequency: Option<u64>,
-
-    /// Take a sample every N events, or nanoseconds of a clock
-    #[arg(short, long, value_name = "N")]
-    count: Option<NonZeroU64>,
-
-    /// How to take stacks: dwarf[,BYTES], fp or none [default: dwarf,16384 where there is an unwinder]
-    #[arg(long, value_name = "METHOD", value_parser = stacks)]
-    call_graph: Option<Stacks>,
-
-    /// Take stacks, as is the default
-    #[arg(short = 'g', overrides_with = "wants_stacks")]
-    wants_stacks: bool,
-
     /// Also record where threads wait
     #[arg(long)]
     off_cpu: bool,
 
-    /// Sample this process with its threads, and on Linux its children
-    #[arg(short, long, conflicts_with_all = ["all_cpus", "cpu"])]
-    pub(super) pid: Option<u32>,
-
-    /// Sample everything on all CPUs
-    #[arg(short, long)]
-    pub(super) all_cpus: bool,
-
-    /// Sample everything on these CPUs, as in 0-3,8
-    #[arg(short = 'C', long, value_name = "LIST")]
-    cpu: Option<CpuSet>,
-
-    /// Each CPU's buffer in the kernel: a size such as 8M, or a number of 4 KiB pages
-    #[arg(short = 'm', long = "mmap-pages", value_name = "SIZE", value_parser = buffer_bytes)]
-    buffer_bytes: Option<u64>,
+    /// Add the CPU's record of its last branches to each sample (LBR, AMD's, BRBE)
+    #[arg(short, long, alias = "branch-any")]
+    branches: bool,
 
     /// On macOS, record through xctrace with this Instruments template
     #[arg(long, value_name = "NAME|FILE", conflicts_with_all = SAMPLER_FLAGS)]
     pub(super) template: Option<OsString>,
 
-    /// Write the summary as JSON to FILE; with - to standard output, moving the command's output to standard error
-    #[arg(long, value_name = "FILE")]
-    pub(super) json: Option<Destination>,
-
-    /// The command to sample; with -p, -a or -C, sampling lasts while it runs
-    #[arg(trailing_var_arg = true, value_name = "COMMAND")]
-    pub(super) command: Vec<OsString>,
-}
-
-/// `max` is lowered to the system's limit like any other number.
-fn frequency(text: &str) -> Result<u64, &'static str> {
-    let number = if text == "max" { Ok(100_000) } else { text.parse() };
-    number.ok().filter(|hertz| *hertz > 0).ok_or("it must be a whole number above 0, or max")
-}
-
-fn stacks(text: &str) -> Result<Stacks, String> {
-    match text.split_once(',') {
-        None if text == "dwarf" => Ok(Stacks::COPIED),
-        None if text == "fp" => Ok(Stacks::Walked),
-        None if text == "none" || text == "no" => Ok(Stacks::None),
-        Some(("dwarf", size)) => {
-            let bytes = size.parse().ok().filter(|bytes| (1..=Stacks::LARGEST_COPY).contains(bytes));
-            let problem = || format!("the size must be from 1 to {} bytes", Stacks::LARGEST_COPY);
-            bytes.map(|bytes| Stacks::Copied { bytes }).ok_or_else(problem)
-        }
-        _ => Err("it must be dwarf, dwarf,BYTES, fp or none".to_owned()),
-    }
-}
-
-pub(crate) fn buffer_bytes(text: &str) -> Result<u64, &'static str> {
-    let units = [("B", 1), ("K", 1 << 10), ("M", 1 << 20), ("G", 1 << 30), ("", 4 << 10)];
-    let text = text.to_ascii_uppercase();
-    let size = units
-        .iter()
-        .find_map(|(unit, bytes)| text.strip_suffix(unit)?.parse::<u64>().ok()?.checked_mul(*bytes));
-    size.filter(|bytes| (1..=1 << 30).contains(bytes))
-        .ok_or("it must be a number of pages or a size such as 8M, at most 1G")
+    #[command(flatten)]
+    pub(super) common: Common,
 }
 
 impl Args {
-    pub(super) fn check(&self) -> anyhow::Result<()> {
-        anyhow::ensure!(
-            !self.samples_command() || !self.command.is_empty(),
-            "nothing to sample: give a command, as in `cyclometer record -- make`, or one of -p, -a and -C"
-        );
-        let output = Destination::from(&self.output);
-        anyhow::ensure!(!output.is_stdout(), "a recording cannot go to standard output; give -o a file");
-        let is_shared = self.json.as_ref().is_some_and(|json| json.is_same_place(&output));
-        anyhow::ensure!(!is_shared, "-o and --json name the same file");
-        Ok(self.json.iter().try_for_each(Destination::check)?)
-    }
-
-    /// Otherwise the command only decides when to stop.
-    pub(super) fn samples_command(&self) -> bool {
-        self.pid.is_none() && !self.all_cpus && self.cpu.is_none()
-    }
-
     /// Whether xctrace could stand in without ignoring a flag.
     pub(super) fn suits_xctrace(&self) -> bool {
-        self.events.is_empty()
-            && !self.off_cpu
-            && self.cpu.is_none()
-            && self.call_graph.is_none()
-            && (self.frequency, self.count, self.buffer_bytes) == (None, None, None)
+        self.events.is_empty() && !self.off_cpu && !self.branches && !self.common.tunes_sampler()
     }
 
     pub(super) fn request(&self) -> Result<Request, Error> {
-        let mut request = Request::new(&self.events)?;
-        let period = self.count.map(|count| Rate::Period(count.get()));
-        request.rate = period.or(self.frequency.map(Rate::Frequency)).unwrap_or_default();
-        request.stacks = self.call_graph;
+        let mut request = self.common.shape(Request::new(&self.events)?);
         request.switches = self.off_cpu;
-        request.buffer_bytes = self.buffer_bytes;
+        request.branches = self.branches;
         request.tables = self.source.tables();
         Ok(request)
-    }
-
-    pub(super) fn subject(&self) -> Subject {
-        match (self.pid, &self.cpu) {
-            (Some(pid), _) => Subject::Process(ProcessId(pid)),
-            (_, Some(cpus)) => Subject::Cpus(cpus.clone()),
-            _ if self.all_cpus => Subject::AllCpus,
-            _ => Subject::Command(Box::new(self.program())),
-        }
-    }
-
-    pub(super) fn keeps_stdout_clear(&self) -> bool {
-        self.json.as_ref().is_some_and(Destination::is_stdout)
-    }
-
-    /// There must be a command.
-    pub(super) fn program(&self) -> std::process::Command {
-        let mut command = sys::command(&self.command);
-        if self.keeps_stdout_clear() {
-            command.stdout(std::io::stderr());
-        }
-        command
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_buffer_is_given_in_pages_or_with_a_unit() {
-        assert_eq!(["16", "512k", "8M"].map(buffer_bytes), [Ok(64 << 10), Ok(512 << 10), Ok(8 << 20)]);
-        assert!(["0", "M", "2G", "-1", "99999999999999999G"].iter().all(|text| buffer_bytes(text).is_err()));
     }
 }

@@ -6,6 +6,7 @@ use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use cyclometer_profile::live::{Output, Saver};
+use cyclometer_profile::perf::Extras;
 use cyclometer_profile::profile::Profile;
 use cyclometer_profile::record::{Record, Sink};
 
@@ -13,6 +14,8 @@ pub(super) struct OutputFile {
     file: File,
     /// Set while the file is of our making and holds nothing.
     vacant: Option<PathBuf>,
+    /// To be set before the first record.
+    pub(super) extras: Extras,
     saver: Option<io::Result<Saver<File>>>,
 }
 
@@ -45,14 +48,14 @@ impl OutputFile {
         }
         // A terminal fails here.
         file.seek(SeekFrom::Start(0))?;
-        Ok(Self { file, vacant, saver: None })
+        Ok(Self { file, vacant, extras: Extras::default(), saver: None })
     }
 
     fn start(&mut self) -> io::Result<Saver<File>> {
         if self.file.metadata()?.is_file() {
             self.file.set_len(0)?;
         }
-        let saver = Saver::new(self.file.try_clone()?)?;
+        let saver = Saver::new(self.file.try_clone()?, self.extras)?;
         self.vacant = None;
         Ok(saver)
     }

@@ -1,20 +1,24 @@
 //! `cyclometer record`: samples a command, a process or CPUs into a perf.data.
 
 mod args;
+mod common;
 mod file;
 mod summary;
 pub(crate) mod watch;
 pub(crate) mod xctrace;
 
+use std::ffi::OsStr;
 use std::io::Write;
 
 use anyhow::Context;
 use cyclometer::sampling::{self, Failure, Obtained, Sampler};
 use cyclometer::{Cause, Error, ProcessId, Reason, Request, Running, Target};
 use cyclometer_profile::live::Recorder;
+use cyclometer_profile::perf::Extras;
 use cyclometer_profile::record::{Record, Sink};
 
-pub(crate) use args::{Args, buffer_bytes};
+pub(crate) use args::Args;
+pub(crate) use common::{Common, buffer_bytes};
 
 use crate::exit::Exit;
 use crate::sys::{self, Interruption, Orphans};
@@ -23,19 +27,31 @@ use summary::Summary;
 use watch::{Watch, Watched};
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
-    args.check()?;
+    args.common.check("record")?;
     let request = args.request()?;
-    Interruption::catch();
-    let file = OutputFile::reserve(&args.output).with_context(|| cannot_write(args))?;
-    if args.template.is_some() {
-        return through_xctrace(args, file);
+    match &args.template {
+        Some(template) => through_xctrace(&args.common, Some(template), prepare(&args.common)?),
+        None => capture(&args.common, &request, args.suits_xctrace()),
     }
+}
+
+fn prepare(args: &Common) -> anyhow::Result<OutputFile> {
+    Interruption::catch();
+    OutputFile::reserve(&args.output).with_context(|| cannot_write(args))
+}
+
+pub(crate) fn capture(
+    args: &Common,
+    request: &sampling::Request,
+    suits_xctrace: bool,
+) -> anyhow::Result<Exit> {
+    let file = prepare(args)?;
     let orphans = Orphans::adopt();
-    let start = || sampling::start(&request, args.subject());
+    let start = || sampling::start(request, args.subject());
     match if args.samples_command() { start() } else { sys::with_many_descriptors(start) } {
         Ok(sampler) => sample(args, sampler, file, &orphans),
-        Err(Failure::Unavailable(_)) if cfg!(target_os = "macos") && args.suits_xctrace() => {
-            through_xctrace(args, file)
+        Err(Failure::Unavailable(_)) if cfg!(target_os = "macos") && suits_xctrace => {
+            through_xctrace(args, None, file)
         }
         // Kept as it is, since it decides the exit code.
         Err(Failure::Error(error)) => Err(error.into()),
@@ -44,13 +60,14 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
 }
 
 fn sample(
-    args: &Args,
+    args: &Common,
     sampler: Box<dyn Sampler>,
-    file: OutputFile,
+    mut file: OutputFile,
     orphans: &Orphans,
 ) -> anyhow::Result<Exit> {
     let timer = start_timer(args)?;
     let obtained = sampler.obtained().clone();
+    file.extras = Extras::of(&obtained);
     let mut recorder = Recorder::new(sampler, file).context("cannot start a thread")?;
     let watched = Watch { recorder: &mut recorder, timer, orphans }.until_end();
     #[cfg(target_os = "linux")]
@@ -77,16 +94,16 @@ fn outlived() -> Reason {
 }
 
 /// The command that decides when to stop, beside `-p`, `-a` or `-C`.
-fn start_timer(args: &Args) -> Result<Option<Running>, Error> {
+fn start_timer(args: &Common) -> Result<Option<Running>, Error> {
     if args.samples_command() || args.command.is_empty() {
         return Ok(None);
     }
     Request::new([""; 0])?.target(Target::Command).plan()?.open()?.spawn(args.program()).map(Some)
 }
 
-fn through_xctrace(args: &Args, mut file: OutputFile) -> anyhow::Result<Exit> {
+fn through_xctrace(args: &Common, template: Option<&OsStr>, mut file: OutputFile) -> anyhow::Result<Exit> {
     let job = xctrace::Job {
-        template: args.template.as_deref(),
+        template,
         command: &args.command,
         process: args.pid.map(ProcessId),
         all_cpus: args.all_cpus,
@@ -97,7 +114,7 @@ fn through_xctrace(args: &Args, mut file: OutputFile) -> anyhow::Result<Exit> {
 }
 
 fn conclude(
-    args: &Args,
+    args: &Common,
     obtained: Option<&Obtained>,
     file: OutputFile,
     watched: &Watched,
@@ -113,6 +130,6 @@ fn conclude(
     Ok(watched.exit)
 }
 
-fn cannot_write(args: &Args) -> String {
+fn cannot_write(args: &Common) -> String {
     format!("cannot write {:?}", args.output)
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use cyclometer::sampling::{Obtained, Rate, SampledEvent, Stacks};
+use cyclometer::sampling::{Engine, Obtained, Rate, SampledEvent, Stacks};
 use cyclometer::{Cause, Host, Reason};
 use cyclometer_output::{Json, Notes, document, printable, reason_fields};
 use cyclometer_profile::profile::Profile;
@@ -10,7 +10,7 @@ use cyclometer_profile::sum::OFF_CPU;
 use cyclometer_profile::view::text::{counted, warning};
 use cyclometer_profile::view::{self, Cost, StackCounts};
 
-use super::Args;
+use super::Common;
 use super::watch::Watched;
 
 /// Stacks are cut short now and then in any program, as in its loader. Advice begins at 1 in this many.
@@ -19,7 +19,7 @@ const NOTABLE: u64 = 50;
 const BROKEN_BY_EXEC: u64 = 20;
 
 pub(super) struct Summary<'a> {
-    args: &'a Args,
+    args: &'a Common,
     /// Absent if xctrace made the recording.
     obtained: Option<&'a Obtained>,
     bytes: u64,
@@ -32,7 +32,12 @@ pub(super) struct Summary<'a> {
 }
 
 impl<'a> Summary<'a> {
-    pub(super) fn new(args: &'a Args, obtained: Option<&'a Obtained>, profile: Profile, bytes: u64) -> Self {
+    pub(super) fn new(
+        args: &'a Common,
+        obtained: Option<&'a Obtained>,
+        profile: Profile,
+        bytes: u64,
+    ) -> Self {
         let mut notes = obtained.map_or(Vec::new(), |obtained| obtained.notes.clone());
         let told: Vec<String> = notes.iter().map(Reason::to_string).collect();
         notes.extend(
@@ -69,17 +74,27 @@ impl<'a> Summary<'a> {
         let mut advise = |is_due: bool, cause, text: &str, remedy: &str| {
             advice.extend(is_due.then(|| Reason::new(cause, text).with_remedy(remedy)));
         };
-        advise(
-            self.events.iter().all(|(_, cost)| cost.samples == 0),
-            Cause::NotCounted,
-            "there are no samples: too little ran, or the event is too rare",
-            "give it more work, or sample more often with -F or -c",
-        );
+        let (emptiness, remedy) = if self.engine() == Some(Engine::Watchpoints) {
+            (
+                "there are no samples: nothing touched the watched bytes",
+                "an address can differ in each run; name a symbol",
+            )
+        } else {
+            (
+                "there are no samples: too little ran, or the event is too rare",
+                "give it more work, or sample more often with -F or -c",
+            )
+        };
+        advise(self.events.iter().all(|(_, cost)| cost.samples == 0), Cause::NotCounted, emptiness, remedy);
         advise(
             self.dropped > 0,
             Cause::Busy,
             "records were lost, to a full buffer or to too high a rate, so the shares may be skewed",
-            "enlarge the buffers with -m, sample less often with -F, or use --call-graph fp",
+            if self.engine().is_some() {
+                "enlarge the buffers with -m, or sample less often with -c"
+            } else {
+                "enlarge the buffers with -m, sample less often with -F, or use --call-graph fp"
+            },
         );
         advise(
             self.throttled > 0,
@@ -145,6 +160,14 @@ impl<'a> Summary<'a> {
         self.obtained?.events.get(index)
     }
 
+    fn engine(&self) -> Option<Engine> {
+        Some(self.obtained?.memory?.engine)
+    }
+
+    fn has_branches(&self) -> bool {
+        self.obtained.is_some_and(|obtained| obtained.branches)
+    }
+
     fn method(&self) -> Option<&'static str> {
         Some(match self.obtained?.stacks {
             Stacks::None => "none",
@@ -166,7 +189,7 @@ impl<'a> Summary<'a> {
                     )
                 }
                 sampled => {
-                    let manner = sampled.map_or(String::new(), manner);
+                    let manner = sampled.map_or(String::new(), |event| manner(event, self.engine()));
                     writeln!(text, "{} of {}{manner}", counted(cost.samples, "sample"), printable(name))
                 }
             };
@@ -178,8 +201,13 @@ impl<'a> Summary<'a> {
         let path = printable(&path);
         // Without the name, `report` would show whatever an earlier run left in perf.data.
         let argument = if path == "perf.data" { String::new() } else { format!(" {path}") };
+        let report = match self.engine() {
+            Some(_) => "mem report",
+            None if self.has_branches() => "report --branches",
+            None => "report",
+        };
         let _ =
-            writeln!(text, "wrote {path} ({}); read it with cyclometer report{argument}", size(self.bytes));
+            writeln!(text, "wrote {path} ({}); read it with cyclometer {report}{argument}", size(self.bytes));
         let mut notes = Notes::default();
         self.notes.iter().for_each(|note| drop(notes.reason(note)));
         if notes.is_empty() { text } else { format!("{text}\n{notes}") }
@@ -234,6 +262,8 @@ impl<'a> Summary<'a> {
             .with("file", self.args.output.to_string_lossy().into_owned())
             .with("bytes", self.bytes)
             .with("events", Json::list(self.events.iter().enumerate().map(event)))
+            .with("engine", self.engine().map(Engine::name))
+            .with("branches", self.has_branches())
             .with("stacks", stacks)
             .with("lost", self.dropped)
             .with("throttled", self.throttled)
@@ -245,14 +275,18 @@ impl<'a> Summary<'a> {
     }
 }
 
-fn manner(event: &SampledEvent) -> String {
+fn manner(event: &SampledEvent, engine: Option<Engine>) -> String {
     let rate = match event.rate {
         Rate::Frequency(hertz) => format!("at {hertz} Hz"),
         Rate::Period(nanoseconds) if event.is_clock => format!("every {nanoseconds} ns"),
+        Rate::Period(1) if engine.is_some() => "(every one)".to_owned(),
         Rate::Period(period) => format!("every {period}"),
     };
-    let precision =
-        if event.is_clock { String::new() } else { format!(", precision {} of 3", event.precision) };
+    let precision = if event.is_clock || engine.is_some() {
+        String::new()
+    } else {
+        format!(", precision {} of 3", event.precision)
+    };
     format!(" {rate}{precision}: {}", event.scope)
 }
 

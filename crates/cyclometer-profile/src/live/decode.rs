@@ -59,7 +59,7 @@ impl Decoder {
                 return decoder.decode(&record, sink);
             }
             (Item::Etw(event), Self::Etw(decoder)) => return decoder.take(&event, sink),
-            (Item::Perf(_) | Item::Etw(_), _) => Record::Loss(Loss::Dropped(1)),
+            (Item::Perf(_) | Item::Etw(_) | Item::Spe(_), _) => Record::Loss(Loss::Dropped(1)),
             (Item::Sample(decoded), _) => Record::Sample(sample(&decoded)),
             (Item::Image(image), _) => Record::Map(mapping(image)),
             (Item::Exec(process), _) => Record::Exec(process),

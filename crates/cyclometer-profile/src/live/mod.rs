@@ -7,10 +7,12 @@
 //! Sampler ──drain──► queue ──decode, unwind──► Output
 //! ```
 
+mod accesses;
 mod build_ids;
 mod decode;
 mod kernel;
 mod layout;
+mod nodes;
 mod recorder;
 mod region;
 mod saver;

@@ -10,7 +10,9 @@ use std::time::{Duration, Instant};
 use cyclometer::Error;
 use cyclometer::sampling::{End, Item, Obtained, Sampler};
 
+use super::accesses::Accesses;
 use super::decode::Decoder;
+use super::nodes::{Locator, Placed};
 use crate::record::Sink;
 
 /// With more than this waiting, samples stay with the kernel, which counts those that it must drop.
@@ -28,7 +30,8 @@ pub trait Output: Sink + Send + 'static {
 /// Feeds a sampler's items to an [`Output`]. Dropping it ends a launched command.
 pub struct Recorder<O> {
     sampler: Box<dyn Sampler>,
-    queue: Sender<Vec<Item>>,
+    locator: Option<Locator>,
+    queue: Sender<(Vec<Item>, Placed)>,
     queued_bytes: Arc<AtomicUsize>,
     decoding: JoinHandle<O>,
 }
@@ -39,10 +42,12 @@ impl<O: Output> Recorder<O> {
         let (queue, batches) = mpsc::channel();
         let queued_bytes = Arc::<AtomicUsize>::default();
         let (obtained, queued) = (sampler.obtained().clone(), Arc::clone(&queued_bytes));
+        let locator = Locator::new(&obtained);
+        let accesses = Accesses::new(&obtained, locator.as_ref().map(|locator| locator.map.of_cpu.clone()));
         let decoding = std::thread::Builder::new()
             .name("decoder".to_owned())
-            .spawn(move || decode(&obtained, &batches, &queued, output))?;
-        Ok(Self { sampler, queue, queued_bytes, decoding })
+            .spawn(move || decode(&obtained, accesses, &batches, &queued, output))?;
+        Ok(Self { sampler, locator, queue, queued_bytes, decoding })
     }
 
     /// The sampler.
@@ -79,8 +84,9 @@ impl<O: Output> Recorder<O> {
         let drained = self.sampler.drain(&mut items);
         if !items.is_empty() {
             self.queued_bytes.fetch_add(bytes_of(&items), Ordering::Relaxed);
+            let placed = self.locator.as_ref().map(|locator| locator.place(&items)).unwrap_or_default();
             // Nobody receives once the output has failed, and the output itself tells why.
-            let _ = self.queue.send(items);
+            let _ = self.queue.send((items, placed));
         }
         drained
     }
@@ -88,7 +94,8 @@ impl<O: Output> Recorder<O> {
 
 fn decode<O: Output>(
     obtained: &Obtained,
-    batches: &Receiver<Vec<Item>>,
+    mut accesses: Option<Accesses>,
+    batches: &Receiver<(Vec<Item>, Placed)>,
     queued: &AtomicUsize,
     mut output: O,
 ) -> O {
@@ -102,14 +109,25 @@ fn decode<O: Output>(
             next_checkpoint = Instant::now() + CHECKPOINT_INTERVAL;
         }
         match batches.recv_timeout(CHECKPOINT_INTERVAL) {
-            Ok(items) => {
+            Ok((items, placed)) => {
                 let bytes = bytes_of(&items);
-                items.into_iter().for_each(|item| decoder.take(item, &mut output));
+                for (index, item) in items.into_iter().enumerate() {
+                    match (item, &mut accesses) {
+                        (Item::Spe(chunk), Some(accesses)) => {
+                            accesses.of_item(&placed, index, &mut output).take_spe(&chunk)
+                        }
+                        (item, Some(accesses)) => {
+                            decoder.take(item, &mut accesses.of_item(&placed, index, &mut output))
+                        }
+                        (item, None) => decoder.take(item, &mut output),
+                    }
+                }
                 queued.fetch_sub(bytes, Ordering::Relaxed);
             }
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => {
                 decoder.finish(&mut output);
+                accesses.into_iter().for_each(|accesses| accesses.finish(&mut output));
                 return output;
             }
         }
@@ -119,6 +137,7 @@ fn decode<O: Output>(
 fn bytes_of(items: &[Item]) -> usize {
     let owned = |item: &Item| match item {
         Item::Perf(record) => record.len(),
+        Item::Spe(chunk) => chunk.bytes.len(),
         Item::Etw(event) => event.payload.len(),
         Item::Sample(sample) => size_of_val(&sample.user_stack[..]) + size_of_val(&sample.kernel_stack[..]),
         _ => 0,
@@ -183,6 +202,8 @@ mod tests {
             events: Vec::new(),
             stacks: Stacks::None,
             switches: false,
+            memory: None,
+            branches: false,
             format: Format::Decoded,
             notes: Vec::new(),
         };

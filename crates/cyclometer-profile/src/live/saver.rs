@@ -3,7 +3,7 @@
 use std::io::{self, Seek, Write};
 
 use super::Output;
-use crate::perf::Writer;
+use crate::perf::{Extras, Writer};
 use crate::profile::Profile;
 use crate::record::{Record, Sink};
 use crate::sum::Summer;
@@ -16,8 +16,8 @@ pub struct Saver<W: Write + Seek> {
 
 impl<W: Write + Seek> Saver<W> {
     /// Starts the file.
-    pub fn new(file: W) -> io::Result<Self> {
-        Ok(Self { writer: Writer::new(file)?, summer: Summer::new() })
+    pub fn new(file: W, extras: Extras) -> io::Result<Self> {
+        Ok(Self { writer: Writer::with_extras(file, extras)?, summer: Summer::new() })
     }
 
     /// Ends the file. After a failure it holds only the first part of the profile.

@@ -171,6 +171,17 @@ impl MemoryAccesses {
         let search = Search { recorded_at: input::recorded_at(path.as_ref()), ..Search::default() };
         let mut collector = Collector::default();
         input::read_with(path.as_ref(), &search, &mut collector, &mut |_| {})?;
+        Self::of_collected(collector, search)
+    }
+
+    /// From a perf.data in memory.
+    pub(crate) fn of_saved(file: &[u8]) -> Result<Self, Unreadable> {
+        let mut collector = Collector::default();
+        crate::perf::read(&mut std::io::Cursor::new(file), &mut collector)?;
+        Self::of_collected(collector, Search::default())
+    }
+
+    fn of_collected(collector: Collector, search: Search) -> Result<Self, Unreadable> {
         let (profile, collected) = collector.finish(&search);
         let named = NamedProfile::new(profile, search, Inlined::default(), &mut || {});
         Self::of(&named, &collected, &Choices::default())

@@ -103,6 +103,7 @@ pub(super) mod flag {
     pub(crate) const EXCLUDE_HV: u64 = 1 << 6;
     pub(crate) const FREQUENCY: u64 = 1 << 10;
     pub(crate) const PRECISE_SHIFT: u32 = 15;
+    pub(crate) const MMAP_DATA: u64 = 1 << 17;
     pub(crate) const SAMPLE_ID_ALL: u64 = 1 << 18;
     pub(crate) const EXCLUDE_HOST: u64 = 1 << 19;
     pub(crate) const EXCLUDE_GUEST: u64 = 1 << 20;
@@ -111,6 +112,7 @@ pub(super) mod flag {
 
 /// `perf_event_attr::branch_sample_type`.
 pub(super) mod branch {
+    pub(crate) const ANY: u64 = 1 << 3;
     pub(crate) const CALL_STACK: u64 = 1 << 11;
     pub(crate) const HW_INDEX: u64 = 1 << 17;
     pub(crate) const COUNTERS: u64 = 1 << 19;
@@ -150,6 +152,7 @@ pub(super) mod feature {
     pub(crate) const CPUID: u64 = 9;
     pub(crate) const EVENT_DESC: u64 = 12;
     pub(crate) const NUMA_TOPOLOGY: u64 = 14;
+    pub(crate) const BRANCH_STACK: u64 = 15;
     pub(crate) const MEM_TOPOLOGY: u64 = 22;
     pub(crate) const DIRECTORY: u64 = 24;
     pub(crate) const SIMPLEPERF_FILES: u64 = 128;

@@ -24,6 +24,7 @@ pub(crate) mod section;
 pub(crate) mod shortfall;
 mod split;
 pub(crate) mod table;
+mod watched;
 
 use cyclometer::Reason;
 use rustc_hash::FxHashMap;
@@ -37,6 +38,7 @@ pub use self::locate::Search;
 use self::mapping::Store;
 pub use self::mapping::open_regular;
 use self::shortfall::{Shortfall, Shortfalls, Worst};
+pub use self::watched::find_variable;
 use crate::module::{AddressRole, Module, ModuleKind, RelativeAddress, Symbol};
 
 /// The symbols of one module.

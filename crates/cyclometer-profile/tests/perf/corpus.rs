@@ -56,17 +56,6 @@ fn is_same_event(ours: &str, listed: &str) -> bool {
         || listed == "unknown tracepoint" && ours == "sched:sched_switch"
 }
 
-/// What our own files have a place for.
-fn as_saved(mut records: Vec<Record>) -> Vec<Record> {
-    records.retain_mut(|record| {
-        if let Record::Sample(sample) = record {
-            (sample.access, sample.branches) = (None, Vec::new());
-        }
-        !matches!(record, Record::DataMap(_))
-    });
-    records
-}
-
 #[test]
 fn every_recording_gives_its_samples_from_a_file_a_stream_and_our_own_copy() {
     for Recording { name, path, records: total, events } in recordings() {
@@ -99,8 +88,7 @@ fn every_recording_gives_its_samples_from_a_file_a_stream_and_our_own_copy() {
 
         let streamed = read_stream(&bytes).unwrap_or_else(|error| panic!("{name}: {error}"));
         assert_eq!(samples(&streamed).count(), samples(&records).count(), "{name}");
-        let saved = as_saved(records);
-        assert!(read(&write(&saved)).unwrap() == saved, "{name}");
+        assert!(read(&write(&records)).unwrap() == records, "{name}");
     }
 }
 

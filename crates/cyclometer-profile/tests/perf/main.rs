@@ -28,7 +28,12 @@ fn read_stream(mut bytes: &[u8]) -> Result<Vec<Record>, Unreadable> {
 }
 
 fn write(records: &[Record]) -> Vec<u8> {
-    let mut writer = perf::Writer::new(Cursor::new(Vec::new())).unwrap();
+    let extras = perf::Extras {
+        accesses: samples(records).any(|sample| sample.access.is_some())
+            || records.iter().any(|record| matches!(record, Record::DataMap(_))),
+        branches: samples(records).any(|sample| !sample.branches.is_empty()),
+    };
+    let mut writer = perf::Writer::with_extras(Cursor::new(Vec::new()), extras).unwrap();
     records.iter().for_each(|record| writer.take(record.clone()));
     writer.finish().unwrap().into_inner()
 }

@@ -153,3 +153,36 @@ fn copied_stacks_are_unwound_from_a_compressed_file_and_from_a_pipe() {
         }
     }
 }
+
+/// The samples are synthetic.
+#[test]
+fn perf_finds_the_accesses_and_branches_in_our_files() {
+    use cyclometer_profile::module::VirtualAddress;
+    use cyclometer_profile::record::{Access, DataSource, NodeId, TakenBranch};
+
+    let mut records = writer::stream(0, 30);
+    let mut sample = samples(&records).next().unwrap().clone();
+    records.retain(|record| matches!(record, Record::Event(_)));
+    // A load that hit L2.
+    let source = Some(DataSource(2 | (2 | 0x20) << 5 | 2 << 33));
+    let (address, node) = (Some(VirtualAddress(0xabc0)), Some(NodeId(1023)));
+    let access =
+        Access { address, latency: Some(77), source, page_size: Some(4096), node, cpu_node: Some(NodeId(0)) };
+    sample.access = Some(Box::new(access));
+    sample.branches =
+        vec![TakenBranch::from_perf(0x10, 0x20, 1 | 9 << 4), TakenBranch::from_perf(0x30, 0x40, 2)];
+    records.push(Record::Sample(sample));
+    let bytes = write(&records);
+    assert_eq!(read(&bytes).unwrap(), records);
+    if has_tool("perf") {
+        let scratch = Scratch::new();
+        let file = scratch.file("perf.data");
+        std::fs::write(&file, bytes).unwrap();
+        let script = perf(&["script", "-i", &file, "-F", "addr,weight,data_src,brstack"]);
+        for part in ["abc0", " 77", "OP LOAD", "L2", "0x10/0x20/M/-/-/9", "0x30/0x40/P/-/-/0"] {
+            assert!(script.contains(part), "no {part} in {script}");
+        }
+        let report = perf(&["report", "--stdio", "-i", &file]);
+        assert!(report.contains("Target Symbol"), "{report}");
+    }
+}

@@ -131,3 +131,13 @@ pub(super) fn other_pass() -> Reason {
     )
     .with_remedy("count in passes, or ask for fewer events")
 }
+
+pub(super) fn no_memory_sampling() -> Reason {
+    unsupported("macOS has no interface that samples data addresses")
+        .with_remedy("record on Linux; cyclometer mem report reads its recordings here")
+}
+
+pub(super) fn no_branch_records() -> Reason {
+    unsupported("macOS has no interface for branch records")
+        .with_remedy("sample branch-misses with record -e")
+}

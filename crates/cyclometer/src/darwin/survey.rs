@@ -150,9 +150,8 @@ impl Probes {
                     Status::No(Reason::new(kperf.cause(), text).with_remedy(remedies.join("; or ")))
                 }
             },
-            Feature::PreciseMemory => {
-                Status::No(unsupported("macOS has no interface that samples data addresses"))
-            }
+            Feature::PreciseMemory => Status::No(diagnosis::no_memory_sampling()),
+            Feature::BranchRecords => Status::No(diagnosis::no_branch_records()),
             Feature::Symbolization => Status::Yes,
             Feature::EventTracing => Status::No(crate::survey::no_live_tracing("macos")),
             Feature::NumaAttribution => Status::No(unsupported("macOS has no NUMA nodes")),

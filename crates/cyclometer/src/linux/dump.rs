@@ -10,7 +10,7 @@ use super::pmu::DEVICES;
 use super::resolve::core_leg;
 use super::survey::{OWN_IO, Prober, survey};
 use super::trial::{self, Misfit};
-use super::{Attr, Effort, Errno, LinuxSys, Site, procfs, tracefs};
+use super::{Attr, Effort, Errno, Site, WholeEdge, procfs, tracefs};
 use crate::Feature;
 use crate::event::{CacheEvent, Modifiers};
 use crate::order;
@@ -49,7 +49,7 @@ struct Dumper<'a, S> {
     lines: Vec<String>,
 }
 
-pub(super) fn dump<S: LinuxSys>(machine: &Machine<'_, S>) -> String {
+pub(super) fn dump<S: WholeEdge>(machine: &Machine<'_, S>) -> String {
     let system = format!("system linux {} cyclometer {}", std::env::consts::ARCH, env!("CARGO_PKG_VERSION"));
     let mut dumper = Dumper { machine, lines: vec![HEADER.to_owned(), system] };
     dumper.settings();
@@ -70,7 +70,7 @@ pub(super) fn dump<S: LinuxSys>(machine: &Machine<'_, S>) -> String {
     dumper.lines.join("\n") + "\n"
 }
 
-impl<S: LinuxSys> Dumper<'_, S> {
+impl<S: WholeEdge> Dumper<'_, S> {
     fn file(&mut self, path: &str, text: &str) {
         self.lines.extend(
             text.split('\n').map(|line| format!("file {path} {}", line.replace(char::is_control, " "))),

@@ -151,6 +151,7 @@ error_numbers!(
     EMFILE = 24,
     ENOSPC = 28,
     ENOSYS = 38,
+    ENODATA = 61,
     EOPNOTSUPP = 95
 );
 

@@ -12,7 +12,7 @@ use super::pmu::{Pmu, Reach};
 use super::resolve::{Lane, Leg, resolve, sysfs_equivalent};
 use super::tracefs::{self, Tracefs};
 use super::trial::{self, Misfit, Visit};
-use super::{Attr, Effort, LinuxSys, Site, Whose};
+use super::{Attr, Effort, Site, WholeEdge, Whose};
 use crate::backend::Edge;
 use crate::event::{Event, Portable, Selector};
 use crate::table::NoTable;
@@ -28,7 +28,7 @@ pub(super) struct Prober<'a, S> {
     instructions: Result<Vec<Leg>, Reason>,
 }
 
-pub(super) fn survey<S: LinuxSys>(machine: &Machine<'_, S>) -> Survey {
+pub(super) fn survey<S: WholeEdge>(machine: &Machine<'_, S>) -> Survey {
     let prober = Prober::new(machine);
     let pmu_verification = if cfg!(any(target_arch = "aarch64", target_arch = "riscv64")) {
         Verification::Emulation
@@ -45,12 +45,13 @@ pub(super) fn survey<S: LinuxSys>(machine: &Machine<'_, S>) -> Survey {
         facilities: vec![
             Facility { name: "perf_event, hardware events", verification: pmu_verification },
             Facility { name: "perf_event, software events", verification: kernel_verification },
+            Facility { name: "IBS, PEBS, SPE and branch records", verification: Verification::Simulation },
             Facility { name: "getrusage and procfs", verification: kernel_verification },
         ],
     }
 }
 
-impl<'a, S: LinuxSys> Prober<'a, S> {
+impl<'a, S: WholeEdge> Prober<'a, S> {
     pub(super) fn new(machine: &'a Machine<'a, S>) -> Self {
         let mut prober = Self {
             machine,
@@ -103,10 +104,15 @@ impl<'a, S: LinuxSys> Prober<'a, S> {
             Feature::ScaledEstimates => self.instructions().map(|_| Status::Yes),
             Feature::UserSpaceReads => self.user_space_reads(),
             Feature::IpSampling => self.ip_sampling(),
-            Feature::PreciseMemory => Err(self.precise_memory()),
+            #[cfg(feature = "sampling")]
+            Feature::PreciseMemory | Feature::BranchRecords => {
+                Ok(super::sampling::probe::status(self.machine, feature))
+            }
+            #[cfg(not(feature = "sampling"))]
+            Feature::PreciseMemory | Feature::BranchRecords => Err(crate::survey::left_out("sampling")),
             Feature::Symbolization => Ok(Status::Yes),
             Feature::EventTracing => self.event_tracing(),
-            Feature::NumaAttribution => Err(self.numa_attribution()),
+            Feature::NumaAttribution => self.numa_attribution(),
             Feature::EventNaming => Ok(self.event_naming()),
         };
         outcome.unwrap_or_else(Status::No)
@@ -236,27 +242,6 @@ impl<'a, S: LinuxSys> Prober<'a, S> {
         })
     }
 
-    fn precise_memory(&self) -> Reason {
-        let has =
-            |prefix| self.machine.devices().unwrap_or_default().iter().any(|name| name.starts_with(prefix));
-        let has_pebs = self.machine.cores().iter().any(|pmu| {
-            pmu.read(self.machine.sys, "events/mem-loads").is_some()
-                && pmu.read(self.machine.sys, "caps/max_precise").is_none_or(|level| level != "0")
-        });
-        let engines = [(has("ibs_op"), "AMD IBS"), (has("arm_spe"), "Arm SPE"), (has_pebs, "Intel PEBS")];
-        match engines.iter().find(|(is_present, _)| *is_present) {
-            Some((_, engine)) => not_built(
-                format!("memory sampling is not built yet; this CPU has {engine}"),
-                "perf mem record -- CMD",
-            ),
-            None if self.machine.has_no_pmu() => diagnosis::no_pmu(self.machine),
-            None => {
-                Reason::new(Cause::NoHardware, "the kernel shows none of AMD IBS, Intel PEBS and Arm SPE")
-                    .with_remedy("use a bare-metal machine that has one; on Arm: sudo modprobe arm_spe_pmu")
-            }
-        }
-    }
-
     /// tracefs and `perf_event_paranoid` are separate gates, so both are reported.
     fn event_tracing(&self) -> Result<Status, Reason> {
         let kernel_gate = match self.software_access() {
@@ -279,15 +264,12 @@ impl<'a, S: LinuxSys> Prober<'a, S> {
         }
     }
 
-    fn numa_attribution(&self) -> Reason {
-        match self.machine.text(ONLINE_NODES) {
-            Some(nodes) => not_built(
-                format!("NUMA attribution is not built yet; this machine has node {nodes}"),
-                "numastat -p PID",
-            ),
-            None => Reason::new(Cause::NotSupported, "this kernel shows no NUMA nodes")
-                .with_remedy("boot a kernel with CONFIG_NUMA=y"),
-        }
+    fn numa_attribution(&self) -> Result<Status, Reason> {
+        self.machine.text(ONLINE_NODES).ok_or_else(|| {
+            Reason::new(Cause::NotSupported, "this kernel shows no NUMA nodes")
+                .with_remedy("boot a kernel with CONFIG_NUMA=y")
+        })?;
+        crate::survey::try_page_nodes().map(|()| Status::Yes)
     }
 
     pub(super) fn working_instructions(&self) -> &[Leg] {
@@ -345,7 +327,3 @@ impl<'a, S: LinuxSys> Prober<'a, S> {
 }
 
 pub(super) const OWN_IO: &str = "/proc/thread-self/io";
-
-fn not_built(text: impl Into<String>, stand_in: &str) -> Reason {
-    Reason::new(Cause::NotBuilt, text).with_remedy(stand_in)
-}

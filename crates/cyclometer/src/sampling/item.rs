@@ -9,6 +9,8 @@ use crate::{CpuId, ProcessId, Reason, ThreadId};
 pub enum Item {
     /// One perf record, from its header on.
     Perf(Vec<u8>),
+    /// A piece of what Arm's SPE wrote.
+    Spe(Box<super::SpeChunk>),
     /// One ETW event.
     Etw(EtwEvent),
     /// A decoded sample.

@@ -5,7 +5,9 @@
 //! ```
 
 mod item;
+mod memory;
 mod obtained;
+mod operations;
 mod request;
 
 use std::fmt;
@@ -13,7 +15,9 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 pub use item::{EtwEvent, Image, Item, Sample, StackEnd, Switch};
+pub use memory::{Engine, FindSymbol, Memory, Operations, SampledMemory, Variable, Watch};
 pub use obtained::{Format, Obtained, PerfLayout, SampledEvent};
+pub use operations::{SpeChunk, Stint, TickClock};
 pub use request::{Rate, Request, Stacks, Subject};
 
 use crate::backend::Backend;

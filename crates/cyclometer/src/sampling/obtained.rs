@@ -1,6 +1,6 @@
 //! What a sampler really captures.
 
-use super::{Rate, Stacks};
+use super::{Rate, SampledMemory, Stacks};
 use crate::{Reason, Scope};
 
 /// The outcome of a [`Request`](super::Request) on this machine.
@@ -12,6 +12,10 @@ pub struct Obtained {
     pub stacks: Stacks,
     /// Whether context switches are recorded.
     pub switches: bool,
+    /// Present if the samples are of memory accesses.
+    pub memory: Option<SampledMemory>,
+    /// Whether samples hold the last branches.
+    pub branches: bool,
     /// How to read the items.
     pub format: Format,
     /// Each way in which this falls short of the request.
@@ -37,7 +41,7 @@ pub struct SampledEvent {
 /// [`Warning`](super::Item::Warning).
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Format {
-    /// [`Item::Perf`](super::Item::Perf), with one layout for each event.
+    /// [`Item::Perf`](super::Item::Perf), with one layout for each event, and [`Item::Spe`](super::Item::Spe).
     Perf(Vec<PerfLayout>),
     /// [`Item::Etw`](super::Item::Etw).
     Etw {

@@ -68,6 +68,10 @@ pub struct Request {
     pub stacks: Option<Stacks>,
     /// Whether to record context switches, which give the time spent off the CPU.
     pub switches: bool,
+    /// Samples memory accesses, in place of the events and their rate. By default these have no stacks.
+    pub memory: Option<super::Memory>,
+    /// Whether each sample is to hold the last branches that its thread took.
+    pub branches: bool,
     /// The size of each CPU's buffer in the kernel. Absent to suit the rate and the stacks.
     pub buffer_bytes: Option<u64>,
     /// Where vendors' event names are looked up.

@@ -56,3 +56,13 @@ pub(super) fn unread() -> Reason {
 pub(super) fn imprecise(text: impl Into<String>) -> Reason {
     Reason::new(Cause::Imprecise, text)
 }
+
+pub(super) fn no_memory_sampling() -> Reason {
+    Reason::new(Cause::NotSupported, "Windows has no public interface for sampling data addresses")
+        .with_remedy("use Intel VTune or AMD uProf, which bring their own drivers")
+}
+
+pub(super) fn branches_refused(error: Win32Error) -> Reason {
+    Reason::new(Cause::NoHardware, format!("Windows offers no branch records here ({error})"))
+        .with_remedy("use Windows 10 1903 or later on an Intel CPU, outside a virtual machine")
+}

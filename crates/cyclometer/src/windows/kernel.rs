@@ -101,6 +101,10 @@ pub(crate) trait WindowsSys: Clone + Sync {
     fn attach_counters(&self, logger: LoggerHandle, provider: u128, opcode: u8) -> Outcome<()>;
     /// Names all the kernel events that are followed by a stack.
     fn attach_stacks(&self, logger: LoggerHandle, events: &[(u128, u8)]) -> Outcome<()>;
+    /// Turns on branch records, less the kinds whose bits are set.
+    fn set_branch_exclusions(&self, logger: LoggerHandle, filter: u32) -> Outcome<()>;
+    /// Names, by their hook ids, the kernel events that are followed by the last branches.
+    fn attach_branches(&self, logger: LoggerHandle, hooks: &[u32]) -> Outcome<()>;
     fn consume(&self, name: &str, sink: Arc<dyn RecordSink>) -> Outcome<Self::Consumer>;
 
     /// `PERFINFO_GROUPMASK`: the enable flags, and more that have no flag.

@@ -28,6 +28,7 @@ struct Probes {
     /// Context switches on all CPUs, which need a logger and no PMU.
     tracing: Result<(), Reason>,
     sampling: Result<(), Reason>,
+    branches: Result<(), Reason>,
     sources: Result<Vec<sources::Source>, Reason>,
 }
 
@@ -66,6 +67,7 @@ impl Probes {
             instructions: counts(backend, "instructions", Target::Thread),
             tracing: counts(backend, "context-switches", Target::AllCpus),
             sampling: Logger::try_sampling(&backend.0),
+            branches: Logger::try_branches(&backend.0),
             sources: sources::list(&backend.0),
         }
     }
@@ -75,7 +77,6 @@ impl Probes {
             Ok(()) => Status::Yes,
             Err(reason) => Status::Limited(reason.preceded_by(what_is_left)),
         };
-        let not_built = |text: &str, stand_in| Reason::new(Cause::NotBuilt, text).with_remedy(stand_in);
         let absent = |text, remedy| Reason::new(Cause::NotSupported, text).with_remedy(remedy);
         match feature {
             Feature::Counting => Ok(without_hardware("the kernel's accounting only")),
@@ -101,10 +102,8 @@ impl Probes {
                 Ok(_) => Status::Yes,
                 Err(reason) => Status::Limited(reason.preceded_by("the timer only")),
             }),
-            Feature::PreciseMemory => Err(absent(
-                "Windows has no public interface for sampling data addresses",
-                "use Intel VTune or AMD uProf, which bring their own drivers",
-            )),
+            Feature::PreciseMemory => Err(diagnosis::no_memory_sampling()),
+            Feature::BranchRecords => self.branches.clone().map(|()| Status::Yes),
             Feature::Symbolization => Ok(Status::Yes),
             Feature::EventTracing => match self.tracing.clone() {
                 Ok(()) => Ok(Status::Limited(crate::survey::no_live_tracing("windows"))),
@@ -112,10 +111,9 @@ impl Probes {
                     "`cyclometer trace -i FILE` lists the kernel events of ETL files, and ETW cannot log them here",
                 )),
             },
-            Feature::NumaAttribution => Err(not_built(
-                "NUMA attribution is not built yet",
-                "typeperf \"\\NUMA Node Memory(*)\\*\" shows each node's memory",
-            )),
+            Feature::NumaAttribution => crate::survey::try_page_nodes().map(|()| {
+                Status::Limited(diagnosis::no_memory_sampling().preceded_by("only by asking for a page's node"))
+            }),
             Feature::EventNaming => self.sources.clone().map(|_| Status::Yes),
         }
     }

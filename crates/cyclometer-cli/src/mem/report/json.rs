@@ -7,6 +7,14 @@ use cyclometer_profile::profile::Profile;
 use cyclometer_profile::{CodePlace, MemoryAccesses};
 
 pub(super) fn report(report: &MemoryAccesses, profile: &Profile, listed: Option<&[Listed<'_>]>) -> Json {
+    let json = accesses_json(document(&Host::current()), report)
+        .with("lost", profile.dropped)
+        .with("throttled", profile.throttled);
+    listed.into_iter().fold(json, |json, listed| json.with("dump", Json::list(listed.iter().map(sample))))
+}
+
+/// Adds the keys of the sums to `json`.
+pub(crate) fn accesses_json(json: Json, report: &MemoryAccesses) -> Json {
     let events = report.events().iter().map(|(name, samples)| named(name).with("samples", *samples));
     let tlb = report.tlb().ok();
     let tlb = Json::object()
@@ -36,14 +44,11 @@ pub(super) fn report(report: &MemoryAccesses, profile: &Profile, listed: Option<
         ("contended_lines", report.contended_lines().err()),
     ];
     let unavailable = parts.into_iter().filter(|(_, reason)| reason.is_some());
-    let json = document(&Host::current())
-        .with("origin", report.origin().name())
+    json.with("origin", report.origin().name())
         .with("events", Json::list(events))
         .with("samples", report.samples())
         .with("accesses", report.figures().samples)
         .with("total", value_fields("accesses", report.total()))
-        .with("lost", profile.dropped)
-        .with("throttled", profile.throttled)
         .with("levels", levels(report))
         .with("latency", latency(report.latency().ok()))
         .with("tlb", tlb)
@@ -60,8 +65,7 @@ pub(super) fn report(report: &MemoryAccesses, profile: &Profile, listed: Option<
         .with(
             "warnings",
             Json::list(report.warnings().map(|reason| reason_fields(Json::object(), Some(reason)))),
-        );
-    listed.into_iter().fold(json, |json, listed| json.with("dump", Json::list(listed.iter().map(sample))))
+        )
 }
 
 fn named(name: &str) -> Json {

@@ -10,6 +10,8 @@ use cyclometer_profile::MemoryAccesses;
 use cyclometer_profile::memory::{Choices, Collector, Listed};
 use cyclometer_profile::view::text::Layout;
 
+pub(crate) use json::accesses_json;
+
 use crate::exit::Exit;
 use crate::report::{Loaded, SymbolArgs, check_output, inlined};
 

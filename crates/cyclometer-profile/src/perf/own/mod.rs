@@ -5,11 +5,13 @@
 //! record's CPU field. Everything that a record needs comes before it, so any prefix of a file can be read.
 
 mod chain;
+mod extras;
 mod note;
 mod reader;
 mod tables;
 mod writer;
 
+pub use extras::Extras;
 pub(super) use note::version;
 pub(super) use reader::read;
 pub use writer::Writer;
@@ -25,4 +27,11 @@ mod mark {
     pub(super) const USER_RETURNS: u32 = 1 << 4;
     /// The first address of the kernel's is.
     pub(super) const KERNEL_RETURNS: u32 = 1 << 5;
+    pub(super) const HAS_ACCESS: u32 = 1 << 6;
+    pub(super) const HAS_SOURCE: u32 = 1 << 7;
+    /// Where the page's node starts, and the CPU's. Each is one more than its id, or 0 if it is not known.
+    pub(super) const NODE: u32 = 8;
+    pub(super) const CPU_NODE: u32 = 19;
+    /// Linux has at most 1024 nodes.
+    pub(super) const NODE_MASK: u32 = (1 << 11) - 1;
 }

@@ -17,6 +17,8 @@ use crate::record::{DescribedFrame, Event, StackEntry, WeightUnit};
 
 pub(super) const SIGNATURE: &[u8; 8] = b"\0cyclome";
 pub(super) const VERSION: u32 = 1;
+/// Of a file whose samples have [extras](super::Extras), which a reader of version 1 would misread.
+pub(super) const VERSION_WITH_EXTRAS: u32 = 2;
 /// In bytes. No note holds more than four texts, so each fits a record.
 const LONGEST_TEXT: usize = 16_000;
 
@@ -37,6 +39,8 @@ pub(super) mod tag {
     pub(crate) const EXEC: u8 = 6;
     /// Its text.
     pub(crate) const WARNING: u8 = 7;
+    /// Before any sample: whether they have accesses, and whether branches.
+    pub(crate) const EXTRAS: u8 = 8;
 }
 
 const UNITS: [WeightUnit; 3] = [WeightUnit::Nanoseconds, WeightUnit::Occurrences, WeightUnit::Samples];

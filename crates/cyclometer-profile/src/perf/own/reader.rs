@@ -3,7 +3,7 @@
 use cyclometer::{ProcessId, ThreadId};
 
 use super::note::{self, Excess, tag};
-use super::{chain, mark};
+use super::{Extras, chain, mark};
 use crate::error::Unreadable;
 use crate::module::{Module, RelativeAddress, VirtualAddress};
 use crate::perf::abi::{kind, misc};
@@ -22,7 +22,7 @@ pub(in crate::perf) fn read(
     mut records: Records<'_>,
     sink: &mut dyn Sink,
 ) -> Result<(), Unreadable> {
-    if version != note::VERSION {
+    if ![note::VERSION, note::VERSION_WITH_EXTRAS].contains(&version) {
         return Err(Unreadable(format!(
             "this recording is of version {version}, which needs a newer cyclometer than this one"
         )));
@@ -55,6 +55,7 @@ struct Reader {
     modules: Vec<(usize, Module)>,
     entries: Vec<(usize, (StackEntry, Option<u32>))>,
     excess: Excess,
+    extras: Extras,
 }
 
 impl Reader {
@@ -71,7 +72,9 @@ impl Reader {
             kind::MMAP2 => {
                 let process = fields::task(body.u64()?).process;
                 let (start, length, offset) = (VirtualAddress(body.u64()?), body.u64()?, body.u64()?);
-                Record::Map(Mapping {
+                let record_of =
+                    if record.misc & misc::MMAP_DATA == 0 { Record::Map } else { Record::DataMap };
+                record_of(Mapping {
                     process: (record.misc & misc::MODE != misc::KERNEL).then_some(process),
                     start,
                     length,
@@ -113,6 +116,7 @@ impl Reader {
             tag::MODULE => self.modules.push((fields.0.len(), note::module(fields)?)),
             tag::ENTRY => self.entries.push((fields.0.len(), note::entry(fields)?)),
             tag::EXCESS => self.excess = Excess::parse(fields)?,
+            tag::EXTRAS => self.extras = Extras { accesses: fields.u8()? != 0, branches: fields.u8()? != 0 },
             tag::EXEC => sink.take(Record::Exec(ProcessId(fields.u32()?))),
             tag::WARNING => sink.take(Record::Warning(note::text(fields)?)),
             _ => {}
@@ -123,8 +127,11 @@ impl Reader {
     fn sample(&self, body: &mut Bytes<'_>, excess: Excess) -> Option<Sample> {
         let event = u32::try_from(body.u64()?.checked_sub(1)?).ok().filter(|&event| event < self.events)?;
         let (_ip, task, time) = (body.u64()?, fields::task(body.u64()?), body.u64()?);
+        let address = body.when(self.extras.accesses, Bytes::u64)?;
         let (cpu, marks, weight, depth) = (body.u32()?, body.u32()?, body.u64()?, body.u64()?);
         let mut room = LARGEST_STACK_BYTES;
+        let stack = chain::decode(body.words(depth)?, marks, |number| self.entry(number, &mut room))?;
+        let (branches, access) = self.extras.rest(body, address, marks)?;
         Some(Sample {
             event: EventId(event),
             task: widened(task, excess.thread),
@@ -132,9 +139,9 @@ impl Reader {
             cpu: fields::cpu(cpu.into()),
             count: excess.value.unwrap_or(1),
             weight,
-            stack: chain::decode(body.words(depth)?, marks, |number| self.entry(number, &mut room))?,
-            access: None,
-            branches: Vec::new(),
+            stack,
+            access,
+            branches,
             completeness: *mark::COMPLETENESS.get(marks as usize & 7)?,
         })
     }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::note::{self, Excess, shortened, tag};
 use super::tables::{self, DATA_OFFSET, LONGEST_PATH, Layout, RESERVED_EVENTS};
-use super::{chain, mark};
+use super::{Extras, chain, mark};
 use crate::module::{Module, ModuleKind};
 use crate::perf::abi::{FILE_HEADER_BYTES, KERNEL_NAME, UPDATE_NAME, context, kind, misc};
 use crate::perf::bytes::Put;
@@ -21,8 +21,11 @@ const BUFFER_BYTES: usize = 256 << 10;
 const FLUSH_INTERVAL: Duration = Duration::from_millis(250);
 /// With a marker before each entry, this still fits a record.
 const DEEPEST_STACK: usize = 4000;
-/// `PROT_READ | PROT_EXEC`, and `MAP_PRIVATE`.
-const PROTECTION_AND_FLAGS: (u32, u32) = (5, 2);
+/// `PROT_READ | PROT_EXEC`
+const CODE_PROTECTION: u32 = 5;
+/// `PROT_READ | PROT_WRITE`
+const DATA_PROTECTION: u32 = 3;
+const MAP_PRIVATE: u32 = 2;
 const NOBODY: Task = Task { process: ProcessId(u32::MAX), thread: ThreadId(u32::MAX as u64) };
 
 /// Writes a stream as a perf.data. After each flush the file can be read, by perf too.
@@ -34,6 +37,7 @@ pub struct Writer<W> {
     buffer: Vec<u8>,
     data_bytes: u64,
     events: Vec<Event>,
+    extras: Extras,
     /// Each with its number, and the mode that it was mapped in.
     modules: FxHashMap<Module, (u32, u16)>,
     entries: FxHashMap<StackEntry, u32>,
@@ -48,12 +52,18 @@ pub struct Writer<W> {
 impl<W: Write + Seek> Writer<W> {
     /// Starts a file in `out`, which must be empty and needs no buffer.
     pub fn new(out: W) -> io::Result<Self> {
+        Self::with_extras(out, Extras::default())
+    }
+
+    /// Starts a file that also keeps these.
+    pub fn with_extras(out: W, extras: Extras) -> io::Result<Self> {
         let mut writer = Self {
             out,
             error: None,
             buffer: Vec::new(),
             data_bytes: 0,
             events: Vec::new(),
+            extras,
             modules: FxHashMap::default(),
             entries: FxHashMap::default(),
             exec: None,
@@ -62,7 +72,12 @@ impl<W: Write + Seek> Writer<W> {
             words: Vec::new(),
         };
         writer.write_header(writer.layout())?;
-        writer.note(tag::START, |out| _ = out.u32(note::VERSION));
+        if extras == Extras::default() {
+            writer.note(tag::START, |out| _ = out.u32(note::VERSION));
+        } else {
+            writer.note(tag::START, |out| _ = out.u32(note::VERSION_WITH_EXTRAS));
+            writer.note(tag::EXTRAS, |out| _ = out.u8(extras.accesses.into()).u8(extras.branches.into()));
+        }
         writer.write_buffer()?;
         Ok(writer)
     }
@@ -95,11 +110,11 @@ impl<W: Write + Seek> Writer<W> {
         modules.sort_unstable_by_key(|(_, (number, _))| *number);
         let modules: Vec<_> = modules.into_iter().map(|(module, (_, mode))| (module, *mode)).collect();
         let offset = DATA_OFFSET + self.data_bytes;
-        let mut tail = tables::features(&self.events, &modules, offset);
+        let mut tail = tables::features(&self.events, self.extras, &modules, offset);
         let mut layout = Layout { has_features: true, ..self.layout() };
         if self.events.len() > RESERVED_EVENTS {
             (layout.events_offset, layout.events) = (offset + tail.len() as u64, self.events.len());
-            tail.extend(tables::events(&self.events, layout.events_offset));
+            tail.extend(tables::events(&self.events, self.extras, layout.events_offset));
         }
         self.write_at(offset, &tail)?;
         self.write_header(layout)?;
@@ -108,7 +123,13 @@ impl<W: Write + Seek> Writer<W> {
 
     fn layout(&self) -> Layout {
         let events = self.events.len().min(RESERVED_EVENTS);
-        Layout { events_offset: FILE_HEADER_BYTES, events, data_bytes: self.data_bytes, has_features: false }
+        Layout {
+            events_offset: FILE_HEADER_BYTES,
+            events,
+            data_bytes: self.data_bytes,
+            has_features: false,
+            extras: self.extras,
+        }
     }
 
     fn write_at(&mut self, offset: u64, bytes: &[u8]) -> io::Result<()> {
@@ -118,7 +139,7 @@ impl<W: Write + Seek> Writer<W> {
 
     fn write_header(&mut self, layout: Layout) -> io::Result<()> {
         let mut start = tables::header(layout);
-        start.extend(tables::events(&self.events[..self.layout().events], FILE_HEADER_BYTES));
+        start.extend(tables::events(&self.events[..self.layout().events], self.extras, FILE_HEADER_BYTES));
         start.resize(DATA_OFFSET as usize, 0);
         self.write_at(0, &start)?;
         self.out.flush()
@@ -204,7 +225,8 @@ impl<W: Write + Seek> Writer<W> {
     }
 
     fn sample(&mut self, sample: &Sample) {
-        let stack = &sample.stack[..sample.stack.len().min(DEEPEST_STACK)];
+        let extras = self.extras;
+        let stack = &sample.stack[..sample.stack.len().min(DEEPEST_STACK - extras.words(sample).div_ceil(2))];
         let completeness =
             if stack.len() < sample.stack.len() { Completeness::TooDeep } else { sample.completeness };
         let mut words = std::mem::take(&mut self.words);
@@ -212,6 +234,7 @@ impl<W: Write + Seek> Writer<W> {
         let mut marks = chain::encode(stack, &mut words, |entry| self.entry(entry));
         marks |= mark::COMPLETENESS.iter().position(|&known| known == completeness).unwrap_or(0) as u32;
         marks |= if sample.time.is_none() { mark::UNTIMED } else { 0 };
+        marks |= extras.marks(sample);
         let time = sample.time.unwrap_or(self.latest);
         self.latest = self.latest.max(time);
         let mode = if words.first() == Some(&context::KERNEL) { misc::KERNEL } else { misc::USER };
@@ -219,16 +242,18 @@ impl<W: Write + Seek> Writer<W> {
         self.excess(sample.task, NOBODY, (sample.count != 1).then_some(sample.count));
         self.record(kind::SAMPLE, mode, |out| {
             put_task(out.u64(tables::id(sample.event.0)).u64(ip), sample.task).u64(time.0);
+            extras.put_address(out, sample);
             out.u32(sample.cpu.unwrap_or(CpuId(u32::MAX)).0)
                 .u32(marks)
                 .u64(sample.weight)
                 .u64(words.len() as u64);
             words.iter().for_each(|&word| _ = out.u64(word));
+            extras.put_rest(out, sample);
         });
         self.words = words;
     }
 
-    fn map(&mut self, mapping: &Mapping) {
+    fn map(&mut self, mapping: &Mapping, is_data: bool) {
         let Mapping { process, start, length, offset, module } = mapping;
         let mode = if process.is_some() { misc::USER } else { misc::KERNEL };
         let number = self.module(module, mode);
@@ -239,11 +264,13 @@ impl<W: Write + Seek> Writer<W> {
                 Some(anchor) => (format!("{KERNEL_NAME}{}", anchor.symbol), anchor.address.0),
                 None => (format!("{KERNEL_NAME}_text"), 0),
             },
-            (ModuleKind::Jit(_), _) => ("//anon".into(), offset.0),
+            (ModuleKind::Jit(_), _) if !is_data => ("//anon".into(), offset.0),
             _ => (module.path.clone(), offset.0),
         };
         let build_id = module.build_id.as_ref().map(tables::build_id);
-        let misc = mode | build_id.map_or(0, |_| misc::MMAP_BUILD_ID);
+        let (data, protection) =
+            if is_data { (misc::MMAP_DATA, DATA_PROTECTION) } else { (0, CODE_PROTECTION) };
+        let misc = mode | data | build_id.map_or(0, |_| misc::MMAP_BUILD_ID);
         self.excess(NOBODY, NOBODY, (perf_offset != offset.0).then_some(offset.0));
         self.trailed(kind::MMAP2, misc, Trailer { mark: number, ..self.trailer(task) }, |out| {
             put_task(out, task).u64(start.0).u64(*length).u64(perf_offset);
@@ -251,9 +278,7 @@ impl<W: Write + Seek> Writer<W> {
                 Some((bytes, length)) => out.u32(length.into()).bytes(&bytes),
                 None => out.u64(0).u64(module.evidence.inode.unwrap_or(0)).u64(0),
             };
-            out.u32(PROTECTION_AND_FLAGS.0)
-                .u32(PROTECTION_AND_FLAGS.1)
-                .padded(shortened(&path, LONGEST_PATH));
+            out.u32(protection).u32(MAP_PRIVATE).padded(shortened(&path, LONGEST_PATH));
         });
     }
 
@@ -324,7 +349,8 @@ impl<W: Write + Seek> Sink for Writer<W> {
         match record {
             Record::Event(event) => self.event(event),
             Record::Sample(sample) => self.sample(&sample),
-            Record::Map(mapping) => self.map(&mapping),
+            Record::Map(mapping) => self.map(&mapping, false),
+            Record::DataMap(mapping) if self.extras.accesses => self.map(&mapping, true),
             Record::DataMap(_) => {}
             Record::Fork { parent, child } => self.life(kind::FORK, child, parent),
             Record::Exec(process) => self.exec = Some(process),

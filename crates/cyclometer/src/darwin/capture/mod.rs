@@ -64,6 +64,11 @@ pub(super) fn start<S: DarwinSys>(
     request: &Request,
     subject: Subject,
 ) -> Result<Capture<S>, Failure> {
+    if request.memory.is_some() {
+        return Err(diagnosis::no_memory_sampling().into());
+    } else if request.branches {
+        return Err(diagnosis::no_branch_records().into());
+    }
     let machine = Machine::examine(sys);
     let timebase =
         machine.timebase.ok_or_else(|| diagnosis::translated("the length of a mach tick is unknown"))?;
@@ -143,7 +148,15 @@ fn obtained(request: &Request, triggers: &Triggers, scope: &'static str) -> Obta
         );
     }
     let stacks = if request.stacks == Some(Stacks::None) { Stacks::None } else { Stacks::Walked };
-    Obtained { events: triggers.events(scope), stacks, switches: false, format: Format::Decoded, notes }
+    Obtained {
+        events: triggers.events(scope),
+        stacks,
+        switches: false,
+        memory: None,
+        branches: false,
+        format: Format::Decoded,
+        notes,
+    }
 }
 
 impl<S: DarwinSys> Sampler for Capture<S> {

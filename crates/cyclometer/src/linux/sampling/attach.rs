@@ -2,6 +2,8 @@
 //! each CPU. Beside the sampled events is a tracker, which reports mappings, names, forks and switches
 //! even while they are off the counters.
 
+use std::rc::Rc;
+
 use super::choice::{self, Chosen};
 use super::rings::Rings;
 use super::{SamplingAttr, SamplingSys};
@@ -9,7 +11,7 @@ use crate::linux::machine::Machine;
 use crate::linux::resolve::Lane;
 use crate::linux::sites::Place;
 use crate::linux::{Errno, diagnosis};
-use crate::{Cause, Reason, ThreadId};
+use crate::{Cause, CpuId, Reason, ThreadId};
 
 /// What is to be opened at each place.
 pub(super) struct Design {
@@ -17,16 +19,19 @@ pub(super) struct Design {
     pub(super) tracker: SamplingAttr,
     /// The events start by themselves, at the command's `exec`.
     pub(super) starts_at_exec: bool,
+    /// The reader will ask for the node of each sample's page, which must still be there.
+    pub(super) is_urgent: bool,
 }
 
 pub(super) struct Attachment<S: SamplingSys> {
     open: Vec<Open<S::Event>>,
+    leaders: Vec<S::Event>,
     /// Threads that may not be sampled.
     pub(super) denied: Vec<ThreadId>,
 }
 
 struct Open<Event> {
-    event: Event,
+    event: Rc<Event>,
     id: u64,
     /// The index of the sampled event; `None` for a tracker.
     role: Option<usize>,
@@ -40,8 +45,12 @@ pub(super) struct Totals {
 }
 
 /// The tracker with as many of the newer features as this kernel has.
-pub(super) fn tracker<S: SamplingSys>(machine: &Machine<'_, S>, tracks_switches: bool) -> SamplingAttr {
-    let plain = SamplingAttr { tracks_tasks: true, tracks_switches, ..SamplingAttr::dummy() };
+pub(super) fn tracker<S: SamplingSys>(
+    machine: &Machine<'_, S>,
+    tracks_switches: bool,
+    tracks_data: bool,
+) -> SamplingAttr {
+    let plain = SamplingAttr { tracks_tasks: true, tracks_switches, tracks_data, ..SamplingAttr::dummy() };
     let with_build_ids = SamplingAttr { has_build_ids: true, ..plain };
     let (sys, cpu) = (machine.sys, machine.first_cpu());
     [SamplingAttr { counts_losses: true, ..with_build_ids }, with_build_ids]
@@ -58,19 +67,24 @@ impl<S: SamplingSys> Attachment<S> {
         rings: &Rings<S>,
         places: &[Place],
     ) -> Result<Self, Reason> {
-        let mut attachment = Self { open: Vec::new(), denied: Vec::new() };
+        let mut attachment = Self { open: Vec::new(), leaders: Vec::new(), denied: Vec::new() };
         for place in places {
             let thread = if let Place::Task { thread, .. } = place { Some(*thread) } else { None };
             let is_here = |cpu| thread.is_some() || *place == Place::Cpu(cpu);
             'place: for (cpu, owner) in rings.owners().filter(|(cpu, _)| is_here(*cpu)) {
                 let tracker = (Lane::Software, design.tracker);
                 let sampled = design.events.iter().enumerate();
-                let sampled = sampled.filter_map(|(index, event)| Some((Some(index), event.attr_on(cpu)?)));
+                let sampled =
+                    sampled.flat_map(|(index, event)| event.legs_on(cpu).map(move |leg| (Some(index), leg)));
                 for (role, (lane, attr)) in [(None, &tracker)].into_iter().chain(sampled) {
-                    let mut attr = SamplingAttr { counts_losses: design.tracker.counts_losses, ..*attr };
-                    attr.base.inherit = thread.is_some();
-                    attr.base.enable_on_exec = design.starts_at_exec;
-                    match (machine.sys.open_sampling(&attr, thread, cpu), thread) {
+                    // A CPU takes only one event that writes an AUX area, and the ring's owner is one.
+                    let opened = if attr.writes_aux && thread.is_none() {
+                        Ok(Rc::clone(owner))
+                    } else {
+                        let leader = role.and_then(|index| design.events[index].leader_in(lane));
+                        attachment.open_one(machine.sys, design, (attr, leader), thread, cpu)
+                    };
+                    match (opened, thread) {
                         (Ok(event), _) => attachment.keep(machine.sys, event, owner, role)?,
                         (Err(Errno::ESRCH), Some(_)) => break 'place,
                         (Err(errno), Some(thread)) if errno.is_denial() => {
@@ -78,7 +92,7 @@ impl<S: SamplingSys> Attachment<S> {
                             break 'place;
                         }
                         (Err(errno), _) => {
-                            return Err(choice::explain(machine, lane, &attr, thread.is_none(), errno));
+                            return Err(choice::explain(machine, lane, attr, thread.is_none(), errno));
                         }
                     }
                 }
@@ -91,14 +105,39 @@ impl<S: SamplingSys> Attachment<S> {
         }
     }
 
+    fn open_one(
+        &mut self,
+        sys: &S,
+        design: &Design,
+        (attr, leader): (&SamplingAttr, Option<&SamplingAttr>),
+        thread: Option<ThreadId>,
+        cpu: CpuId,
+    ) -> Result<Rc<S::Event>, Errno> {
+        let placed = |attr: &SamplingAttr| {
+            let mut attr = SamplingAttr { counts_losses: design.tracker.counts_losses, ..*attr };
+            attr.base.inherit = thread.is_some();
+            attr.base.enable_on_exec = design.starts_at_exec;
+            attr
+        };
+        let mut attr = placed(attr);
+        let leader = leader.map(|leader| sys.open_sampling(&placed(leader), thread, cpu)).transpose()?;
+        if leader.is_some() {
+            attr.base = attr.base.as_member();
+        }
+        let event = sys.open_in_group(&attr, thread, cpu, leader.as_ref())?;
+        self.leaders.extend(leader);
+        Ok(Rc::new(event))
+    }
+
     fn keep(
         &mut self,
         sys: &S,
-        event: S::Event,
-        owner: &S::Event,
+        event: Rc<S::Event>,
+        owner: &Rc<S::Event>,
         role: Option<usize>,
     ) -> Result<(), Reason> {
-        let id = sys.redirect(&event, owner).and_then(|()| sys.identify(&event)).map_err(|errno| {
+        let connected = if Rc::ptr_eq(&event, owner) { Ok(()) } else { sys.redirect(&event, owner) };
+        let id = connected.and_then(|()| sys.identify(&event)).map_err(|errno| {
             Reason::new(Cause::Failed, format!("cannot connect an event to its sample buffer ({errno})"))
         })?;
         self.open.push(Open { event, id, role });
@@ -111,7 +150,9 @@ impl<S: SamplingSys> Attachment<S> {
         trackers
             .iter()
             .chain(&sampled)
-            .try_for_each(|open| sys.enable(&open.event))
+            .map(|open| &*open.event)
+            .chain(&self.leaders)
+            .try_for_each(|event| sys.enable(event))
             .map_err(|errno| Reason::new(Cause::Failed, format!("cannot enable an event ({errno})")))
     }
 

@@ -17,18 +17,31 @@ pub(super) const UNWINDING_REGISTERS: Option<u64> = if cfg!(target_arch = "x86_6
     None
 };
 
-mod sample {
+pub(in crate::linux) mod sample {
     pub(super) const IP: u64 = 1 << 0;
     pub(super) const TID: u64 = 1 << 1;
     pub(super) const TIME: u64 = 1 << 2;
+    pub(crate) const ADDR: u64 = 1 << 3;
     pub(super) const CALLCHAIN: u64 = 1 << 5;
     pub(super) const CPU: u64 = 1 << 7;
     pub(super) const PERIOD: u64 = 1 << 8;
     pub(super) const RAW: u64 = 1 << 10;
+    pub(super) const BRANCH_STACK: u64 = 1 << 11;
     pub(super) const REGS_USER: u64 = 1 << 12;
     pub(super) const STACK_USER: u64 = 1 << 13;
+    pub(crate) const WEIGHT: u64 = 1 << 14;
+    pub(crate) const DATA_SRC: u64 = 1 << 15;
     pub(super) const IDENTIFIER: u64 = 1 << 16;
+    pub(crate) const PHYS_ADDR: u64 = 1 << 19;
+    /// Linux 5.11
+    pub(crate) const DATA_PAGE_SIZE: u64 = 1 << 22;
+    /// Linux 5.12
+    pub(crate) const WEIGHT_STRUCT: u64 = 1 << 24;
 }
+
+const BRANCH_USER: u64 = 1 << 0;
+const BRANCH_KERNEL: u64 = 1 << 1;
+const BRANCH_ANY: u64 = 1 << 3;
 
 const READ_TIME_RUNNING: u64 = 1 << 1;
 const READ_LOST: u64 = 1 << 4;
@@ -45,6 +58,15 @@ pub(crate) struct SamplingAttr {
     /// Reports mappings, names, forks and exits.
     pub(crate) tracks_tasks: bool,
     pub(crate) tracks_switches: bool,
+    /// Also reports mappings that are not executable.
+    pub(crate) tracks_data: bool,
+    /// The [fields](sample) that tell of a memory access.
+    pub(crate) access: u64,
+    pub(crate) has_branches: bool,
+    /// Its samples go to a second ring, of which it or a twin must be the owner.
+    pub(crate) writes_aux: bool,
+    /// Linux 5.13
+    pub(crate) ends_at_exec: bool,
     /// Linux 5.12
     pub(crate) has_build_ids: bool,
     /// Linux 6.0
@@ -63,6 +85,11 @@ impl SamplingAttr {
             has_fields: false,
             tracks_tasks: false,
             tracks_switches: false,
+            tracks_data: false,
+            access: 0,
+            has_branches: false,
+            writes_aux: false,
+            ends_at_exec: false,
             has_build_ids: false,
             counts_losses: false,
             watermark: 0,
@@ -85,7 +112,16 @@ impl SamplingAttr {
         let period = if matches!(self.rate, Some(Rate::Frequency(_))) { sample::PERIOD } else { 0 };
         // A tracepoint that adds an amount, as `sched_stat_runtime` does, would else repeat for each unit.
         let period = if self.has_fields { sample::PERIOD | sample::RAW } else { period };
-        sample::IDENTIFIER | sample::IP | sample::TID | sample::TIME | sample::CPU | period | stack
+        let branches = if self.has_branches { sample::BRANCH_STACK } else { 0 };
+        let always = sample::IDENTIFIER | sample::IP | sample::TID | sample::TIME | sample::CPU;
+        always | period | stack | branches | self.access
+    }
+
+    /// Every taken branch, in the event's own modes.
+    pub(crate) fn branch_filter(&self) -> u64 {
+        let modes = [(self.base.exclude.user, BRANCH_USER), (self.base.exclude.kernel, BRANCH_KERNEL)];
+        let modes: u64 = modes.iter().filter(|(is_excluded, _)| !is_excluded).map(|(_, bit)| bit).sum();
+        if self.has_branches { BRANCH_ANY | modes } else { 0 }
     }
 
     fn flags(&self) -> u64 {
@@ -105,7 +141,8 @@ impl SamplingAttr {
             (12, self.base.enable_on_exec),
             (13, self.tracks_tasks), // task
             (14, self.watermark != 0),
-            (18, true), // sample_id_all
+            (17, self.tracks_data), // mmap_data
+            (18, true),             // sample_id_all
             (19, exclude.host),
             (20, exclude.guest),
             // exclude_callchain_kernel, without which recent kernels refuse an ordinary user any call chain
@@ -115,6 +152,7 @@ impl SamplingAttr {
             (24, self.tracks_tasks),                            // comm_exec
             (26, self.tracks_switches),
             (34, self.has_build_ids),
+            (36, self.ends_at_exec), // remove_on_exec
         ];
         bits.iter()
             .fold(u64::from(self.precision) << 15, |flags, (bit, is_set)| flags | u64::from(*is_set) << bit)
@@ -137,8 +175,10 @@ impl SamplingAttr {
             (48, pair(self.watermark, self.base.breakpoint_access)),
             (56, self.base.config[1]),
             (64, self.base.config[2]),
+            (72, self.branch_filter()),
             (80, registers),
             (88, copied.into()),
+            (104, if self.writes_aux { self.watermark.into() } else { 0 }),
             (128, self.base.config[3]),
         ];
         let mut bytes = [0; ATTR_BYTES];

@@ -85,10 +85,13 @@ impl<S: SamplingSys> Capture<S> {
             Ok(total) if self.design.tracker.counts_losses => {
                 (total > self.rings.losses).then(|| Item::Lost(total - self.rings.losses))
             }
-            _ => self.rings.ended_full(sample_bytes(self.obtained.stacks)).then(|| {
-                let text = "a sample buffer was full at the end, so an unknown number of samples was lost";
-                Item::Warning(Reason::new(Cause::Busy, text).with_remedy("sample less often"))
-            }),
+            _ => {
+                self.rings.ended_full(sample_bytes(self.obtained.stacks, self.obtained.branches)).then(|| {
+                    let text =
+                        "a sample buffer was full at the end, so an unknown number of samples was lost";
+                    Item::Warning(Reason::new(Cause::Busy, text).with_remedy("sample less often"))
+                })
+            }
         }
     }
 
@@ -108,9 +111,16 @@ impl<S: SamplingSys> Capture<S> {
         })
     }
 
+    fn collisions(&self) -> Option<Reason> {
+        self.rings.has_collided().then(|| {
+            let text = "SPE skipped operations that came due while a slow one was still being followed";
+            Reason::new(Cause::Busy, text).with_remedy("lengthen the period with -c")
+        })
+    }
+
     /// Every program maps its own code, so without a mapping the events did not survive the `exec`.
     fn removal(&self) -> Option<Reason> {
-        (matches!(self.end, Some(End::Command(_))) && !self.rings.saw_mapping).then(|| {
+        (self.design.starts_at_exec && self.end.is_some() && !self.rings.saw_mapping).then(|| {
             let text = "the command was not sampled: the kernel removes the events from a set-ID or unreadable program";
             Reason::new(Cause::NotCounted, text)
                 .with_remedy("record a readable copy that has no set-ID bit, under sudo if it needs the privilege")
@@ -135,6 +145,7 @@ impl<S: SamplingSys> Sampler for Capture<S> {
                 }
                 _ => LONGEST_WAIT,
             };
+            let patience = if self.design.is_urgent { SHORTEST_WAIT } else { patience };
             self.rings.wait(&self.sys, limit.min(patience));
             self.end = self.look_for_end()?;
         }
@@ -144,13 +155,22 @@ impl<S: SamplingSys> Sampler for Capture<S> {
     fn drain(&mut self, items: &mut Vec<Item>) -> Result<(), Error> {
         items.append(&mut self.backlog);
         match self.stage {
-            Stage::Sampling => self.rings.sweep(false, items),
+            Stage::Sampling => {
+                self.rings.sweep(false, items);
+                if self.design.is_urgent {
+                    // This releases what the first has held back.
+                    self.rings.sweep(false, items);
+                }
+                if std::mem::take(&mut self.rings.has_stalled) {
+                    items.extend(self.attachment.enable(&self.sys).err().map(Item::Warning));
+                }
+            }
             Stage::Stopped => {
                 self.stage = Stage::Drained;
                 self.rings.sweep(true, items);
                 items.extend(self.untold_losses());
                 let multiplexed = (0..self.design.events.len()).filter_map(|index| self.multiplexing(index));
-                items.extend(multiplexed.chain(self.removal()).map(Item::Warning));
+                items.extend(multiplexed.chain(self.removal()).chain(self.collisions()).map(Item::Warning));
             }
             Stage::Drained => {}
         }

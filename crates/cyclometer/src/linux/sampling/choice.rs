@@ -9,7 +9,7 @@ use crate::linux::negotiation::Negotiator;
 use crate::linux::resolve::{Counter, Lane, Leg, resolve};
 use crate::linux::trial::{self, Misfit};
 use crate::linux::{Effort, Errno};
-use crate::sampling::{Failure, Rate, Request, Stacks};
+use crate::sampling::{Engine, Failure, Memory, Rate, Request, SampledMemory, Stacks};
 use crate::{Cause, CpuId, CpuSet, Error, Modes, Reason, Target};
 
 pub(in crate::linux) const MOST_SAMPLES: &str = "/proc/sys/kernel/perf_event_max_sample_rate";
@@ -21,17 +21,27 @@ const SHORTEST_CLOCK_PERIOD: u64 = 10_000;
 pub(super) struct Chosen {
     pub(super) name: String,
     pub(super) rate: Rate,
-    /// At least one.
+    /// At least one. All that cover a CPU are opened on it.
     pub(super) legs: Vec<(Lane, SamplingAttr)>,
+    /// For the lanes whose leg opens only in a group. They take no samples.
+    pub(super) leaders: Vec<(Lane, SamplingAttr)>,
 }
 
 impl Chosen {
+    pub(super) fn new(name: String, rate: Rate, legs: Vec<(Lane, SamplingAttr)>) -> Self {
+        Self { name, rate, legs, leaders: Vec::new() }
+    }
+
     pub(super) fn attr(&self) -> &SamplingAttr {
         &self.legs[0].1
     }
 
-    pub(super) fn attr_on(&self, cpu: CpuId) -> Option<&(Lane, SamplingAttr)> {
-        self.legs.iter().find(|(lane, _)| lane.pmu().is_none_or(|pmu| pmu.covers(cpu)))
+    pub(super) fn leader_in(&self, lane: &Lane) -> Option<&SamplingAttr> {
+        self.leaders.iter().find(|(own, _)| own == lane).map(|(_, leader)| leader)
+    }
+
+    pub(super) fn legs_on(&self, cpu: CpuId) -> impl Iterator<Item = &(Lane, SamplingAttr)> {
+        self.legs.iter().filter(move |(lane, _)| lane.pmu().is_none_or(|pmu| pmu.covers(cpu)))
     }
 
     pub(super) fn is_clock(&self) -> bool {
@@ -40,10 +50,12 @@ impl Chosen {
 }
 
 pub(super) struct Chooser<'a, S> {
-    machine: &'a Machine<'a, S>,
+    pub(super) machine: &'a Machine<'a, S>,
     negotiator: Negotiator<'a, S>,
-    cpus: &'a CpuSet,
-    is_cpu_wide: bool,
+    pub(super) cpus: &'a CpuSet,
+    pub(super) is_cpu_wide: bool,
+    /// The fields that tell of a memory access.
+    pub(super) access: u64,
     pub(super) stacks: Stacks,
     pub(super) notes: Vec<Reason>,
 }
@@ -55,6 +67,7 @@ impl<'a, S: SamplingSys> Chooser<'a, S> {
             negotiator: Negotiator::new(machine, target),
             cpus,
             is_cpu_wide: matches!(target, Target::AllCpus | Target::Cpus(_)),
+            access: 0,
             stacks: Stacks::None,
             notes: Vec::new(),
         }
@@ -92,10 +105,11 @@ impl<'a, S: SamplingSys> Chooser<'a, S> {
         }
         self.notes.extend(refusals);
         let was_narrowed = events.iter().any(|event| event.modifiers.modes().is_none());
-        if was_narrowed && chosen.iter().all(|event| event.attr().base.modes() == Modes::User) {
-            self.note(
-                diagnosis::denial(self.machine, Privilege::Kernel).preceded_by("the kernel is not sampled"),
-            );
+        if was_narrowed {
+            self.note_user_mode(&chosen);
+        }
+        if request.branches {
+            self.add_branches(request, &mut chosen)?;
         }
         if request.switches {
             chosen.extend(self.switch_stacks(&chosen));
@@ -103,7 +117,46 @@ impl<'a, S: SamplingSys> Chooser<'a, S> {
         Ok(chosen)
     }
 
-    fn note(&mut self, reason: Reason) {
+    /// `places` has the address and size of each watch's symbol.
+    pub(super) fn choose_accesses(
+        &mut self,
+        request: &Request,
+        memory: &Memory,
+        places: &[(u64, u64)],
+    ) -> Result<(SampledMemory, Vec<Chosen>), Failure> {
+        if let Some(Rate::Frequency(0) | Rate::Period(0 | 0x8000_0000_0000_0000..)) = memory.rate {
+            return Err(Error::target("the frequency or period must be from 1 to 2^63 - 1").into());
+        }
+        self.stacks = self.settle_stacks(request.stacks.or(Some(Stacks::None)));
+        let (engine, mut events) = if memory.watches.is_empty() {
+            self.choose_memory(memory)
+                .map_err(|reason| reason.preceded_by("cannot sample memory accesses"))?
+        } else {
+            (Engine::Watchpoints, self.choose_watches(memory, places)?)
+        };
+        if request.branches {
+            self.add_branches(request, &mut events)?;
+        }
+        Ok((SampledMemory { engine, operations: memory.operations }, events))
+    }
+
+    pub(super) fn note_user_mode(&mut self, events: &[Chosen]) {
+        if events.iter().all(|event| event.attr().base.modes() == Modes::User) {
+            self.note(
+                diagnosis::denial(self.machine, Privilege::Kernel).preceded_by("the kernel is not sampled"),
+            );
+        }
+    }
+
+    pub(super) fn note_blind_cpus(&mut self, event: &Chosen) {
+        let blind: CpuSet = self.cpus.iter().filter(|cpu| event.legs_on(*cpu).next().is_none()).collect();
+        if !blind.is_empty() {
+            let text = format!("{} is not sampled on CPU {blind}, whose cores lack it", event.name);
+            self.note(Reason::new(Cause::Blind, text).with_remedy("keep the program off them with taskset"));
+        }
+    }
+
+    pub(super) fn note(&mut self, reason: Reason) {
         if !self.notes.contains(&reason) {
             self.notes.push(reason);
         }
@@ -149,7 +202,7 @@ impl<'a, S: SamplingSys> Chooser<'a, S> {
         })
     }
 
-    fn settle_portable(
+    pub(super) fn settle_portable(
         &mut self,
         event: Portable,
         modifiers: Modifiers,
@@ -161,7 +214,7 @@ impl<'a, S: SamplingSys> Chooser<'a, S> {
         self.settle(&event, counter?, rate)
     }
 
-    fn settle(&mut self, event: &Event, counter: Counter, wanted: Rate) -> Result<Chosen, Reason> {
+    pub(super) fn settle(&mut self, event: &Event, counter: Counter, wanted: Rate) -> Result<Chosen, Reason> {
         if counter.legs.iter().any(|leg| leg.lane.is_uncore()) {
             return Err(Reason::new(
                 Cause::NotSupported,
@@ -173,9 +226,8 @@ impl<'a, S: SamplingSys> Chooser<'a, S> {
         let (rate, limit) = self.limit(wanted, counter.meaning);
         let mut legs = Vec::new();
         for leg in &counter.legs {
-            if let Some(cpu) = self.cpus.iter().find(|cpu| leg.lane.pmu().is_none_or(|pmu| pmu.covers(*cpu)))
-            {
-                legs.push((leg.lane.clone(), self.most_precise(leg, rate, cpu)?));
+            if self.first_cpu_of(&leg.lane).is_some() {
+                legs.push((leg.lane.clone(), self.most_precise(leg, rate)?));
             }
         }
         if legs.is_empty() {
@@ -184,12 +236,8 @@ impl<'a, S: SamplingSys> Chooser<'a, S> {
         if counter.meaning == Some(Portable::Cycles) {
             self.check_alive(&counter.legs)?;
         }
-        let chosen = Chosen { name: event.label.clone(), rate, legs };
-        let blind: CpuSet = self.cpus.iter().filter(|cpu| chosen.attr_on(*cpu).is_none()).collect();
-        if !blind.is_empty() {
-            let text = format!("{} is not sampled on CPU {blind}, whose cores lack it", chosen.name);
-            self.note(Reason::new(Cause::Blind, text).with_remedy("keep the program off them with taskset"));
-        }
+        let chosen = Chosen::new(event.label.clone(), rate, legs);
+        self.note_blind_cpus(&chosen);
         limit.into_iter().for_each(|reason| self.note(reason));
         Ok(chosen)
     }
@@ -207,7 +255,7 @@ impl<'a, S: SamplingSys> Chooser<'a, S> {
         }
     }
 
-    fn limit(&self, wanted: Rate, event: Option<Portable>) -> (Rate, Option<Reason>) {
+    pub(super) fn limit(&self, wanted: Rate, event: Option<Portable>) -> (Rate, Option<Reason>) {
         let is_clock = matches!(event, Some(Portable::CpuClock | Portable::TaskClock));
         let most = self.machine.setting(MOST_SAMPLES).map_or(u64::MAX, |most| most.max(1) as u64);
         let fastest_clock = if is_clock { 1_000_000_000 / SHORTEST_CLOCK_PERIOD } else { u64::MAX };
@@ -233,17 +281,39 @@ impl<'a, S: SamplingSys> Chooser<'a, S> {
         }
     }
 
-    fn most_precise(&self, leg: &Leg, rate: Rate, cpu: CpuId) -> Result<SamplingAttr, Reason> {
+    pub(super) fn first_cpu_of(&self, lane: &Lane) -> Option<CpuId> {
+        self.cpus.iter().find(|cpu| lane.pmu().is_none_or(|pmu| pmu.covers(*cpu)))
+    }
+
+    /// Opens the event as it will be opened, though on the caller, and closes it again.
+    pub(super) fn try_open(
+        &self,
+        lane: &Lane,
+        attr: &SamplingAttr,
+        leader: Option<&SamplingAttr>,
+    ) -> Result<(), Errno> {
+        let (sys, cpu) = (self.machine.sys, self.first_cpu_of(lane).ok_or(Errno::ENOENT)?);
+        let thread = (!self.is_cpu_wide).then(|| sys.own_thread());
+        let leader = leader.map(|leader| sys.open_sampling(leader, thread, cpu)).transpose()?;
+        sys.open_in_group(attr, thread, cpu, leader.as_ref()).map(drop)
+    }
+
+    fn most_precise(&self, leg: &Leg, rate: Rate) -> Result<SamplingAttr, Reason> {
         let sys = self.machine.sys;
         // Arm's and RISC-V's drivers accept any level and ignore it. Those that honour it have this file,
         // though AMD's says 0 and passes levels 1 and 2 on to IBS.
         let is_honoured = leg.lane.pmu().is_some_and(|pmu| pmu.read(sys, "caps/max_precise").is_some());
         let precision = if is_honoured { 3 } else { 0 };
-        let mut attr =
-            SamplingAttr { rate: Some(rate), stacks: self.stacks, precision, ..SamplingAttr::new(leg.attr) };
+        let mut attr = SamplingAttr {
+            rate: Some(rate),
+            stacks: self.stacks,
+            precision,
+            access: self.access,
+            ..SamplingAttr::new(leg.attr)
+        };
         loop {
-            match sys.open_sampling(&attr, (!self.is_cpu_wide).then(|| sys.own_thread()), cpu) {
-                Ok(_) => return Ok(attr),
+            match self.try_open(&leg.lane, &attr, None) {
+                Ok(()) => return Ok(attr),
                 Err(_) if attr.precision > 0 => attr.precision -= 1,
                 Err(errno) => return Err(explain(self.machine, &leg.lane, &attr, self.is_cpu_wide, errno)),
             }
@@ -272,6 +342,10 @@ pub(super) fn explain(
                 pmu.name
             ),
         ),
+        (Errno::ENOSPC, _) if *lane == Lane::Breakpoint => {
+            diagnosis::explain(machine, lane.attempt(), Refusal { errno, needed })
+                .with_remedy("watch fewer places")
+        }
         _ => diagnosis::explain(machine, lane.attempt(), Refusal { errno, needed }),
     }
 }

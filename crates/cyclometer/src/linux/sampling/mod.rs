@@ -4,18 +4,23 @@
 //! subject, in the order that [`start`] gives. The [capture] then drains the rings.
 
 mod attach;
-mod attr;
+pub(super) mod attr;
+mod aux_area;
+mod branches;
 mod capture;
 pub(super) mod choice;
 mod edge;
 mod existing;
+mod memory;
+pub(super) mod probe;
 pub(super) mod record;
 mod rings;
 mod start;
 mod tracepoints;
+mod watch;
 
 #[cfg(target_os = "linux")]
 pub(crate) use attr::ATTR_BYTES;
 pub(crate) use attr::SamplingAttr;
-pub(crate) use edge::{RingMemory, SamplingSys};
+pub(crate) use edge::{RingMemory, SamplingSys, Tracing};
 pub(super) use start::start;

@@ -14,8 +14,13 @@ pub(in crate::linux) const LOST: u32 = 2;
 pub(in crate::linux) const COMM: u32 = 3;
 pub(in crate::linux) const SAMPLE: u32 = 9;
 pub(in crate::linux) const MMAP2: u32 = 10;
+pub(in crate::linux) const AUX: u32 = 11;
+pub(in crate::linux) const SWITCH: u32 = 14;
+pub(super) const SWITCH_CPU_WIDE: u32 = 15;
 
 const MISC_USER: u16 = 2;
+/// `MMAP_DATA` in a mapping, and `SWITCH_OUT` in a switch, as a byte of the header and a bit in it.
+const MISC_13: (usize, u8) = (5, 1 << 5);
 
 pub(in crate::linux) fn word(record: &[u8], offset: usize) -> u64 {
     record.get(offset..).and_then(<[u8]>::first_chunk).map_or(0, |bytes| u64::from_le_bytes(*bytes))
@@ -31,6 +36,20 @@ pub(super) fn size(header: &[u8]) -> usize {
 
 pub(in crate::linux) fn time(record: &[u8]) -> u64 {
     word(record, if kind(record) == SAMPLE { 32 } else { record.len().saturating_sub(24) })
+}
+
+/// Of any record but a sample.
+pub(super) fn trailing_task(record: &[u8]) -> (ProcessId, ThreadId) {
+    let task = word(record, record.len().saturating_sub(32));
+    (ProcessId(task as u32), ThreadId(task >> 32))
+}
+
+pub(super) fn is_switch_out(switch: &[u8]) -> bool {
+    switch[MISC_13.0] & MISC_13.1 != 0
+}
+
+pub(super) fn mark_as_data(mapping: &mut [u8]) {
+    mapping[MISC_13.0] |= MISC_13.1;
 }
 
 /// How many dropped records this one tells of.

@@ -5,8 +5,9 @@ use std::process::Command;
 use super::attach::{self, Attachment, Design};
 use super::capture::{Capture, Watched};
 use super::choice::{Chooser, Chosen};
-use super::rings::{self, Rings};
-use super::{SamplingSys, existing, tracepoints};
+use super::rings::{self, Purpose, Rings};
+use super::watch::{self, Paused, Search};
+use super::{SamplingSys, branches, existing, memory, tracepoints};
 use crate::linux::diagnosis::foreign_process;
 use crate::linux::machine::Machine;
 use crate::linux::report;
@@ -27,6 +28,8 @@ const LARGEST_DEFAULT_TOTAL: u64 = 256 << 20;
 const LARGEST_RING: u64 = 1 << 30;
 /// A guess, where a period of some event other than a clock sets the rate.
 const ASSUMED_FREQUENCY: u64 = 4000;
+/// The same for page faults and watchpoints, of which each is sampled.
+const ASSUMED_BURST: u64 = 200_000;
 /// How often to attach anew to a process that starts threads meanwhile.
 const ATTEMPTS: usize = 4;
 
@@ -36,6 +39,7 @@ pub(in crate::linux) fn start<S: SamplingSys>(
     subject: Subject,
 ) -> Result<Capture<S>, Failure> {
     let machine = Machine::with_tables(sys, &request.tables);
+    let (subject, paused, places) = find_watched(sys, request, subject)?;
     let target = match &subject {
         Subject::Command(_) => Target::Command,
         Subject::Process(process) => Target::Process(*process),
@@ -54,17 +58,25 @@ pub(in crate::linux) fn start<S: SamplingSys>(
         .collect();
 
     let mut chooser = Chooser::new(&machine, &target, &cpus);
+    let mut sampled_memory = None;
     let (events, _trials) = if request.traces {
         tracepoints::choose(&machine, &target, &request.events, &mut chooser.notes)?
+    } else if let Some(memory) = &request.memory {
+        let (sampled, events) = chooser.choose_accesses(request, memory, &places)?;
+        sampled_memory = Some(sampled);
+        (events, Vec::new())
     } else {
         (chooser.choose(request)?, Vec::new())
     };
-    let Chooser { stacks, mut notes, .. } = chooser;
-    let mut rings = map_rings(&machine, request, &events, stacks, &cpus, &mut notes)?;
-    let tracker = attach::tracker(&machine, request.switches);
-    let design = Design { events, tracker, starts_at_exec: target == Target::Command };
+    let Chooser { stacks, is_cpu_wide, mut notes, .. } = chooser;
+    let is_urgent = sampled_memory.is_some() && memory::has_several_nodes(&machine);
+    let purpose = Purpose { events: &events, is_cpu_wide, is_urgent, wants_switches: request.switches };
+    let mut rings = map_rings(&machine, request, purpose, stacks, &cpus, &mut notes)?;
+    let tracks_switches = request.switches || events.iter().any(|event| event.attr().writes_aux);
+    let tracker = attach::tracker(&machine, tracks_switches, sampled_memory.is_some());
+    let design = Design { events, tracker, starts_at_exec: target == Target::Command, is_urgent };
 
-    let mut scope = report::subject(&target);
+    let mut scope = report::subject(if paused.is_some() { &Target::Command } else { &target });
     let (attachment, watched, processes) = match subject {
         Subject::Command(command) => {
             let (attachment, watched) = launch(&machine, &design, &rings, *command)?;
@@ -98,7 +110,7 @@ pub(in crate::linux) fn start<S: SamplingSys>(
     };
 
     let id = attachment.ids(None).next().unwrap_or(0);
-    let mut backlog = describe_all(sys, &processes, id, &mut rings, &mut notes);
+    let mut backlog = describe_all(sys, &processes, id, design.tracker.tracks_data, &mut rings, &mut notes);
     if matches!(target, Target::AllCpus | Target::Cpus(_)) {
         backlog.insert(0, Item::Perf(existing::idle_task(id)));
     }
@@ -106,25 +118,55 @@ pub(in crate::linux) fn start<S: SamplingSys>(
         events: design.events.iter().map(|event| sampled_event(event, &scope)).collect(),
         stacks,
         switches: request.switches,
+        memory: sampled_memory,
+        branches: request.branches,
         format: Format::Perf(layouts(&machine, &design, &attachment)),
         notes,
     };
+    let watched = paused.map_or(Ok(watched), |paused| paused.resume(sys))?;
     Ok(Capture::new(sys.clone(), obtained, design, attachment, rings, watched, backlog))
 }
 
+type Places = Vec<(u64, u64)>;
+
+/// Gives the address and size of each watch's symbol. A command that had to be loaded for that has become a
+/// paused process.
+fn find_watched<S: SamplingSys>(
+    sys: &S,
+    request: &Request,
+    subject: Subject,
+) -> Result<(Subject, Option<Paused<S>>, Places), Failure> {
+    let Some(memory) = &request.memory else { return Ok((subject, None, Vec::new())) };
+    let mut search = Search::new(memory);
+    let process = match subject {
+        _ if !watch::names_symbols(memory) => None,
+        Subject::Command(command) => {
+            let paused = Paused::launch(sys, *command, &mut search)?;
+            return Ok((Subject::Process(paused.id), Some(paused), search.places()?));
+        }
+        Subject::Process(process) => Some(process),
+        Subject::OwnProcess => Some(sys.own_process()),
+        Subject::AllCpus | Subject::Cpus(_) => None,
+    };
+    process.map(|process| search.look(sys, process)).transpose()?;
+    Ok((subject, None, search.places()?))
+}
+
 /// Roughly, with room for a chain of usual depth.
-pub(super) fn sample_bytes(stacks: Stacks) -> usize {
-    match stacks {
-        Stacks::None => 64,
-        Stacks::Walked => 256,
-        Stacks::Copied { bytes } => (bytes as usize + 512).min(u16::MAX.into()),
-    }
+pub(super) fn sample_bytes(stacks: Stacks, has_branches: bool) -> usize {
+    let branches = if has_branches { branches::MOST_BYTES } else { 0 };
+    branches
+        + match stacks {
+            Stacks::None => 64,
+            Stacks::Walked => 256,
+            Stacks::Copied { bytes } => (bytes as usize + 512).min(u16::MAX.into()),
+        }
 }
 
 fn map_rings<S: SamplingSys>(
     machine: &Machine<'_, S>,
     request: &Request,
-    events: &[Chosen],
+    purpose: Purpose<'_>,
     stacks: Stacks,
     cpus: &CpuSet,
     notes: &mut Vec<Reason>,
@@ -132,16 +174,18 @@ fn map_rings<S: SamplingSys>(
     let frequency = |event: &Chosen| match event.rate {
         Rate::Frequency(hertz) => hertz.min(u32::MAX.into()),
         Rate::Period(nanoseconds) if event.is_clock() => 1_000_000_000 / nanoseconds,
+        Rate::Period(period) if request.memory.is_some() => (ASSUMED_BURST / period).max(ASSUMED_FREQUENCY),
         Rate::Period(_) => ASSUMED_FREQUENCY,
     };
-    let bytes_a_second = events.iter().map(frequency).sum::<u64>() * sample_bytes(stacks) as u64;
+    let sample_bytes = sample_bytes(stacks, request.branches);
+    let bytes_a_second = purpose.events.iter().map(frequency).sum::<u64>() * sample_bytes as u64;
     let largest = LARGEST_DEFAULT_RING.min(LARGEST_DEFAULT_TOTAL / cpus.len().max(1) as u64);
     let default = (bytes_a_second / SWEEPS_A_SECOND).min(largest).max(SMALLEST_DEFAULT_RING);
     // Tracepoints can fire millions of times a second.
     let default = if request.traces { largest.max(default) } else { default };
     let wanted = request.buffer_bytes.unwrap_or(default).min(LARGEST_RING);
     // With less, a sample would be lost whenever another awaited its reader.
-    let rings = Rings::map(machine, cpus, wanted as usize, 2 * sample_bytes(stacks))?;
+    let rings = Rings::map(machine, cpus, purpose, wanted as usize, 2 * sample_bytes)?;
     let bytes = rings.bytes as u64;
     if bytes < wanted && (request.buffer_bytes.is_some() || bytes < bytes_a_second / HURRIED_SWEEPS_A_SECOND)
     {
@@ -215,12 +259,13 @@ fn describe_all<S: SamplingSys>(
     sys: &S,
     processes: &[ProcessId],
     id: u64,
+    wants_data: bool,
     rings: &mut Rings<S>,
     notes: &mut Vec<Reason>,
 ) -> Vec<Item> {
     let (mut records, mut meanwhile, mut failures) = (Vec::new(), Vec::new(), Vec::new());
     for &process in processes {
-        failures.extend(existing::describe(sys, process, id, &mut records).err());
+        failures.extend(existing::describe(sys, process, id, wants_data, &mut records).err());
         rings.sweep(false, &mut meanwhile);
     }
     if let Some(errno) = failures.first() {

@@ -98,7 +98,7 @@ fn try_out<S: SamplingSys>(
     let thread = (!is_cpu_wide).then(|| machine.sys.own_thread());
     let explain = |errno: Errno| stricter(choice::explain(machine, &lane, &attr, is_cpu_wide, errno));
     let trial = machine.sys.open_sampling(&attr, thread, machine.first_cpu()).map_err(explain)?;
-    Ok((Chosen { name: event.label.clone(), rate, legs: vec![(lane, attr)] }, trial))
+    Ok((Chosen::new(event.label.clone(), rate, vec![(lane, attr)]), trial))
 }
 
 /// The description of the fields that its samples hold, if they hold any.

@@ -3,6 +3,8 @@
 
 mod calls;
 mod chips;
+#[cfg(feature = "sampling")]
+mod engines;
 mod events;
 mod hardware;
 mod machines;
@@ -15,6 +17,8 @@ use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
 use std::time::Duration;
 
+#[cfg(feature = "sampling")]
+pub(super) use engines::{BranchUnit, Driver};
 pub(super) use hardware::SimPmu;
 pub(super) use state::{CALLER, State};
 

@@ -1,17 +1,19 @@
 //! Simulated sampling: the checks on opening, the limit on locked memory, and rings that fill and wrap.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 use std::time::Duration;
 
 use super::calls::Held;
+use super::engines::Engines;
 use super::events::Owner;
 use super::{CALLER, Sim, State};
 use crate::linux::Errno;
 use crate::linux::sampling::choice::MOST_SAMPLES;
-use crate::linux::sampling::record::{LOST, MMAP2, SAMPLE};
-use crate::linux::sampling::{RingMemory, SamplingAttr, SamplingSys};
-use crate::sampling::{Rate, Stacks};
-use crate::{CpuId, ThreadId};
+use crate::linux::sampling::record::{AUX, LOST, MMAP2, SAMPLE, SWITCH};
+use crate::linux::sampling::{RingMemory, SamplingAttr, SamplingSys, Tracing};
+use crate::sampling::{Rate, Stacks, TickClock};
+use crate::{CpuId, ProcessId, ThreadId};
 
 pub(in crate::linux) struct Sampling {
     pub(in crate::linux) page_size: usize,
@@ -25,9 +27,13 @@ pub(in crate::linux) struct Sampling {
     pub(in crate::linux) guards_fields: bool,
     /// The ids of their tracepoints.
     pub(in crate::linux) system_calls: Vec<u64>,
+    pub(in crate::linux) engines: Engines,
+    /// What `/proc/PID/maps` holds and which address runs, at each stop that a traced child has yet to make.
+    pub(in crate::linux) stops: Vec<(&'static str, u64)>,
+    pub(in crate::linux) traced: Option<ProcessId>,
     pub(super) events: BTreeMap<usize, Source>,
-    /// By their owners.
-    rings: BTreeMap<usize, SimRing>,
+    /// By their owners, and whether they are AUX areas.
+    rings: BTreeMap<(usize, bool), SimRing>,
 }
 
 impl Default for Sampling {
@@ -40,6 +46,9 @@ impl Default for Sampling {
             is_old: false,
             guards_fields: false,
             system_calls: Vec::new(),
+            engines: Engines::default(),
+            stops: Vec::new(),
+            traced: None,
             events,
             rings,
         }
@@ -47,8 +56,8 @@ impl Default for Sampling {
 }
 
 pub(super) struct Source {
-    attr: SamplingAttr,
-    cpu: CpuId,
+    pub(super) attr: SamplingAttr,
+    pub(super) cpu: CpuId,
     ring: Option<usize>,
     losses: u64,
 }
@@ -100,6 +109,52 @@ impl State {
         });
     }
 
+    pub(in crate::linux) fn switch_out(&mut self, thread: ThreadId, cpu: CpuId, time: u64) {
+        self.emit(thread, cpu, time, |attr, id| {
+            let mut switch = record(SWITCH, &[thread.0 << 32, time, cpu.0.into(), id]);
+            switch[5] = 1 << 5;
+            attr.tracks_switches.then_some(switch)
+        });
+    }
+
+    /// SPE writes and announces `bytes`. As in `perf_aux_output_end`, a full area disables the event.
+    pub(in crate::linux) fn profile(&mut self, thread: ThreadId, cpu: CpuId, time: u64, bytes: &[u8]) {
+        let runs = |id: &usize| {
+            self.events.get(id).is_some_and(|event| {
+                event.is_enabled && (event.follows(thread) || event.owner == Owner::Cpu(cpu))
+            })
+        };
+        let mut sources = self.sampling.events.iter();
+        let Some((&id, source)) =
+            sources.find(|(id, source)| source.attr.writes_aux && source.cpu == cpu && runs(id))
+        else {
+            return;
+        };
+        let area = self.sampling.rings.get_mut(&(source.ring.unwrap(), true)).unwrap();
+        let start = area.head;
+        let fits = area.write(bytes, [0; 4]);
+        area.untold_losses = 0;
+        let words = [start, area.head - start, (!fits).into(), thread.0 << 32, time, cpu.0.into(), id as u64];
+        self.emit(thread, cpu, time, |_, own| (own == id as u64).then(|| record(AUX, &words)));
+        self.events.get_mut(&id).unwrap().is_enabled = fits;
+    }
+
+    /// The attrs of the open events that sample on this CPU, for a thread other than the caller.
+    pub(in crate::linux) fn sampling_on(&self, cpu: CpuId) -> Vec<SamplingAttr> {
+        let is_open = |id| self.events.get(id).is_some_and(|event| event.owner != Owner::Task(CALLER));
+        let sources = self.sampling.events.iter().filter(|(id, source)| is_open(id) && source.cpu == cpu);
+        sources.map(|(_, source)| source.attr).filter(|attr| attr.rate.is_some()).collect()
+    }
+
+    fn stop_traced(&mut self, child: ProcessId) {
+        let (maps, address) = self.sampling.stops.remove(0);
+        self.write(&format!("/proc/{child}/maps"), maps);
+        self.write(
+            &format!("/proc/{child}/syscall"),
+            &format!("9 0x0 0x0 0x0 0x0 0x0 0x0 0x7000 {address:#x}"),
+        );
+    }
+
     /// Writes a header that gives a size of 0.
     pub(in crate::linux) fn damage_ring(&mut self, thread: ThreadId, cpu: CpuId) {
         self.emit(thread, cpu, 0, |attr, _| attr.tracks_tasks.then(|| vec![0; 8]));
@@ -115,10 +170,12 @@ impl State {
         for (id, source) in &mut self.sampling.events {
             let sees = self.events.get(id).is_some_and(|event| {
                 event.is_enabled
+                    && self.events.get(&event.leader).is_some_and(|leader| leader.is_enabled)
                     && source.cpu == cpu
                     && (event.follows(thread) || event.owner == Owner::Cpu(cpu))
             });
-            let ring = source.ring.filter(|_| sees).and_then(|owner| self.sampling.rings.get_mut(&owner));
+            let ring =
+                source.ring.filter(|_| sees).and_then(|owner| self.sampling.rings.get_mut(&(owner, false)));
             if let (Some(ring), Some(bytes)) = (ring, compose(&source.attr, *id as u64)) {
                 source.losses +=
                     u64::from(!ring.write(&bytes, [thread.0 << 32, time, cpu.0.into(), *id as u64]));
@@ -152,24 +209,44 @@ impl State {
             _ if is_too_new || is_too_fast || is_odd => Err(Errno::EINVAL),
             Some(pmu) if !pmu.covers(cpu) => Err(Errno::ENOENT),
             Some(_) if self.sampling.precision < Some(attr.precision) => Err(Errno::EOPNOTSUPP),
-            _ => Ok(()),
+            _ => self.check_engines(attr, id, cpu),
         }
     }
 }
 
-pub(in crate::linux) struct Mapped(Held<usize>);
+pub(in crate::linux) struct Mapped(Held<(usize, bool)>);
+
+impl Sim {
+    fn map(&self, ring: (usize, bool), bytes: usize) -> Result<Mapped, Errno> {
+        {
+            let sampling = &mut self.state().sampling;
+            if !bytes.is_power_of_two() || bytes < sampling.page_size {
+                return Err(Errno::EINVAL);
+            }
+            sampling.lockable =
+                sampling.lockable.checked_sub(sampling.page_size + bytes).ok_or(Errno::EPERM)?;
+            sampling.rings.insert(ring, SimRing { data: vec![0; bytes], ..SimRing::default() });
+        }
+        Ok(Mapped(self.hold(ring, None)))
+    }
+}
 
 impl SamplingSys for Sim {
     type Ring = Mapped;
 
-    fn open_sampling(
+    fn open_in_group(
         &self,
         attr: &SamplingAttr,
         thread: Option<ThreadId>,
         cpu: CpuId,
+        leader: Option<&Self::Event>,
     ) -> Result<Self::Event, Errno> {
         self.state().enter()?;
-        let id = self.state().open(&attr.base, thread.map_or(Owner::Cpu(cpu), Owner::Task), None)?;
+        let id = self.state().open(
+            &attr.base,
+            thread.map_or(Owner::Cpu(cpu), Owner::Task),
+            leader.map(|leader| leader.what),
+        )?;
         let event = self.hold(id, Some(id));
         self.state().check_sampling(attr, id, cpu)?;
         self.state().events.get_mut(&id).unwrap().only_on = Some(cpu);
@@ -184,7 +261,10 @@ impl SamplingSys for Sim {
     fn redirect(&self, event: &Self::Event, owner: &Self::Event) -> Result<(), Errno> {
         self.state().enter()?;
         let Sampling { events, rings, .. } = &mut self.state().sampling;
-        if events[&event.what].cpu != events[&owner.what].cpu || !rings.contains_key(&owner.what) {
+        if events[&event.what].cpu != events[&owner.what].cpu
+            || !rings.contains_key(&(owner.what, false))
+            || event.what == owner.what
+        {
             return Err(Errno::EINVAL);
         }
         events.get_mut(&event.what).unwrap().ring = Some(owner.what);
@@ -199,19 +279,23 @@ impl SamplingSys for Sim {
 
     fn map_ring(&self, event: &Self::Event, bytes: usize) -> Result<Mapped, Errno> {
         self.state().enter()?;
-        {
-            let sampling = &mut self.state().sampling;
-            if !bytes.is_power_of_two() || bytes < sampling.page_size {
-                return Err(Errno::EINVAL);
-            }
-            sampling.lockable =
-                sampling.lockable.checked_sub(sampling.page_size + bytes).ok_or(Errno::EPERM)?;
-            sampling.rings.insert(event.what, SimRing { data: vec![0; bytes], ..SimRing::default() });
-        }
-        Ok(Mapped(self.hold(event.what, None)))
+        self.state().sampling.events.get_mut(&event.what).unwrap().ring = Some(event.what);
+        self.map((event.what, false), bytes)
     }
 
-    fn await_records(&self, _: &[Self::Event], limit: Duration) {
+    /// `rb_alloc_aux` and `arm_spe_pmu_setup_aux`
+    fn map_aux(&self, event: &Self::Event, ring: &Mapped) -> Result<Mapped, Errno> {
+        self.state().enter()?;
+        let bytes = self.state().sampling.rings[&ring.0.what].data.len();
+        if self.state().driver_of(event.what) != Some(super::Driver::Spe) {
+            return Err(Errno::EOPNOTSUPP);
+        } else if bytes < 2 * self.page_size() {
+            return Err(Errno::ENOMEM);
+        }
+        self.map((event.what, true), bytes)
+    }
+
+    fn await_records(&self, _: &[Rc<Self::Event>], limit: Duration) {
         self.state().now += limit;
     }
 
@@ -221,6 +305,23 @@ impl SamplingSys for Sim {
 
     fn own_thread(&self) -> ThreadId {
         CALLER
+    }
+
+    fn trace(&self, child: ProcessId, request: Tracing) -> Result<(), Errno> {
+        let mut state = self.state();
+        state.enter()?;
+        if (request == Tracing::Seize) == (state.sampling.traced == Some(child)) {
+            return Err(Errno::ESRCH);
+        }
+        state.sampling.traced = (!matches!(request, Tracing::Detach(_))).then_some(child);
+        if state.sampling.traced.is_some() {
+            state.stop_traced(child);
+        }
+        Ok(())
+    }
+
+    fn stopping_signal(&self, _: ProcessId) -> Result<i32, Errno> {
+        self.state().enter().map(|()| 0)
     }
 }
 
@@ -235,6 +336,11 @@ impl RingMemory for Mapped {
 
     fn set_tail(&self, tail: u64) {
         self.0.sim.state().sampling.rings.get_mut(&self.0.what).unwrap().tail = tail;
+    }
+
+    /// A tick is four nanoseconds.
+    fn clock(&self) -> Option<TickClock> {
+        Some(TickClock { zero: 0, multiplier: 8, shift: 1, short: Some((0, u64::MAX >> 8)) })
     }
 }
 

@@ -1,20 +1,25 @@
 //! A dump, replayed, gives the verdicts of the machine that made it.
 
 use super::*;
+use crate::Feature;
 use crate::linux::machine::{CPUINFO, MOUNTS, OWN_STATUS};
+
+/// A dump holds nothing of the sampling engines' drivers, nor of `move_pages`.
+const UNREPLAYED: [Feature; 3] = [Feature::PreciseMemory, Feature::BranchRecords, Feature::NumaAttribution];
 
 /// The lines of a dump that hold the results of probes.
 fn verdicts(dump: &str) -> Vec<&str> {
     let is_verdict = |line: &&str| {
         ["capability ", "counters ", "event ", "access "].iter().any(|kind| line.starts_with(kind))
     };
-    dump.lines().map(str::trim).filter(is_verdict).collect()
+    let is_replayed = |line: &&str| UNREPLAYED.iter().all(|feature| !line.contains(feature.name()));
+    dump.lines().map(str::trim).filter(is_verdict).filter(is_replayed).collect()
 }
 
 #[track_caller]
 fn assert_replays(dump: &str) -> Sim {
     let sim = Sim::replay(dump).unwrap();
-    assert!(verdicts(dump).len() > crate::Feature::ALL.len());
+    assert!(verdicts(dump).len() > Feature::ALL.len() - UNREPLAYED.len());
     assert_eq!(verdicts(&Linux(sim.clone()).dump()), verdicts(dump));
     sim
 }

@@ -1,5 +1,7 @@
 //! The back end against simulated kernels: one test for each way in which a counter can mislead.
 
+#[cfg(feature = "sampling")]
+mod branches;
 #[cfg(feature = "catalog")]
 mod catalog;
 mod commands;
@@ -9,6 +11,8 @@ mod direct_reads;
 mod dumps;
 mod encoding;
 mod failures;
+#[cfg(feature = "sampling")]
+mod memory;
 mod naming;
 mod passes;
 #[cfg(feature = "sampling")]

@@ -10,54 +10,54 @@ use crate::linux::sim::CALLER;
 use crate::sampling::{Failure, Format, Item, Rate, Request, Sampler, Stacks, Subject};
 use crate::{Cause, CpuId, Modes, ProcessId, Reason, ThreadId};
 
-fn request(events: &[&str]) -> Request {
+pub(super) fn request(events: &[&str]) -> Request {
     Request { stacks: Some(Stacks::None), buffer_bytes: Some(4096), ..Request::new(events).unwrap() }
 }
 
-fn command() -> Subject {
+pub(super) fn command() -> Subject {
     Subject::Command(Box::new(Command::new("program")))
 }
 
-fn start(sim: &Sim, request: &Request, subject: Subject) -> Result<Box<dyn Sampler>, Failure> {
+pub(super) fn start(sim: &Sim, request: &Request, subject: Subject) -> Result<Box<dyn Sampler>, Failure> {
     Linux(sim.clone()).sample(request, subject)
 }
 
-fn launch(sim: &Sim, request: &Request) -> (Box<dyn Sampler>, ThreadId) {
+pub(super) fn launch(sim: &Sim, request: &Request) -> (Box<dyn Sampler>, ThreadId) {
     let sampler = start(sim, request, command()).unwrap();
     let thread = ThreadId(sampler.command().unwrap().0.into());
     (sampler, thread)
 }
 
 #[track_caller]
-fn refusal(sim: &Sim, request: &Request, subject: Subject) -> Reason {
+pub(super) fn refusal(sim: &Sim, request: &Request, subject: Subject) -> Reason {
     let Err(Failure::Unavailable(reason)) = start(sim, request, subject) else { panic!("not refused") };
     assert_eq!(sim.state().resources, 0);
     reason
 }
 
-fn drain(sampler: &mut dyn Sampler) -> Vec<Item> {
+pub(super) fn drain(sampler: &mut dyn Sampler) -> Vec<Item> {
     let mut items = Vec::new();
     sampler.drain(&mut items).unwrap();
     items
 }
 
-fn finish(mut sampler: Box<dyn Sampler>) -> Vec<Item> {
+pub(super) fn finish(mut sampler: Box<dyn Sampler>) -> Vec<Item> {
     sampler.stop();
     drain(&mut *sampler)
 }
 
-fn records(items: &[Item], kind: u32) -> impl Iterator<Item = &[u8]> {
+pub(super) fn records(items: &[Item], kind: u32) -> impl Iterator<Item = &[u8]> {
     items.iter().filter_map(move |item| match item {
         Item::Perf(bytes) if record::kind(bytes) == kind => Some(&bytes[..]),
         _ => None,
     })
 }
 
-fn times(items: &[Item]) -> Vec<u64> {
+pub(super) fn times(items: &[Item]) -> Vec<u64> {
     records(items, SAMPLE).map(record::time).collect()
 }
 
-fn warnings(items: &[Item]) -> Vec<Cause> {
+pub(super) fn warnings(items: &[Item]) -> Vec<Cause> {
     items
         .iter()
         .filter_map(|item| if let Item::Warning(reason) = item { Some(reason.cause()) } else { None })
@@ -65,7 +65,7 @@ fn warnings(items: &[Item]) -> Vec<Cause> {
 }
 
 #[track_caller]
-fn note(sampler: &dyn Sampler, words: &str) -> Reason {
+pub(super) fn note(sampler: &dyn Sampler, words: &str) -> Reason {
     let notes = &sampler.obtained().notes;
     notes.iter().find(|note| note.text().contains(words)).unwrap_or_else(|| panic!("{notes:?}")).clone()
 }

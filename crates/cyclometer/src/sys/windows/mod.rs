@@ -125,6 +125,8 @@ impl WindowsSys for Kernel {
             fn set_counters(logger: LoggerHandle, sources: &[SourceId]) -> Outcome<()>;
             fn attach_counters(logger: LoggerHandle, provider: u128, opcode: u8) -> Outcome<()>;
             fn attach_stacks(logger: LoggerHandle, events: &[(u128, u8)]) -> Outcome<()>;
+            fn set_branch_exclusions(logger: LoggerHandle, filter: u32) -> Outcome<()>;
+            fn attach_branches(logger: LoggerHandle, hooks: &[u32]) -> Outcome<()>;
             fn consume(name: &str, sink: Arc<dyn RecordSink>) -> Outcome<Self::Consumer>;
         }
     }

@@ -190,6 +190,14 @@ pub(super) fn attach_stacks(logger: LoggerHandle, events: &[(u128, u8)]) -> Outc
     set_list(logger, TraceStackTracingInfo, &events.iter().copied().map(classic_event).collect::<Vec<_>>())
 }
 
+pub(super) fn set_branch_exclusions(logger: LoggerHandle, filter: u32) -> Outcome<()> {
+    set_list(logger, TraceLbrConfigurationInfo, &[filter])
+}
+
+pub(super) fn attach_branches(logger: LoggerHandle, hooks: &[u32]) -> Outcome<()> {
+    set_list(logger, TraceLbrEventListInfo, hooks)
+}
+
 fn classic_event((provider, opcode): (u128, u8)) -> CLASSIC_EVENT_ID {
     CLASSIC_EVENT_ID { EventGuid: GUID::from_u128(provider), Type: opcode, Reserved: [0; 7] }
 }

@@ -41,6 +41,7 @@ pub(crate) mod enable {
 pub(crate) mod sampling {
     pub(crate) const IMAGE_PROVIDER: u128 = 0x2cb15d1d_5fc1_11d2_abe1_00a0c911f518;
     pub(crate) const STACK_PROVIDER: u128 = 0xdef2fe46_7bd6_4b80_bd94_f57fe20d0ce3;
+    pub(crate) const BRANCH_PROVIDER: u128 = 0x99134383_5248_43fc_834b_529454e75df3;
     /// Of the events that merging adds to a file.
     pub(crate) const CONFIGURATION_PROVIDER: u128 = 0x9b79ee91_b5fd_41c0_a243_4248e266e9d0;
 
@@ -57,6 +58,9 @@ pub(crate) mod sampling {
     /// `PERF_PMC_PROFILE` of `ntwmi.h`, as a group mask's index and bit. It has no enable flag.
     pub(crate) const ENABLE_COUNTER_SAMPLES: (usize, u32) = (1, 0x400);
 }
+
+/// `EVENT_TRACE_GROUP_PERFINFO`, which with an opcode makes a hook id.
+pub(crate) const PERF_INFO_HOOKS: u32 = 0x0f00;
 
 /// The value of `WNODE_HEADER.ClientContext` that stamps records with `QueryPerformanceCounter`.
 pub(crate) const PERFORMANCE_COUNTER_CLOCK: u32 = 1;

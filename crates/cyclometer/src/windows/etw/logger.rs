@@ -98,6 +98,25 @@ impl<S: WindowsSys> Logger<S> {
         .map(drop)
     }
 
+    /// Whether a logger can have the last branches at each tick of the timer.
+    pub(in crate::windows) fn try_branches(sys: &S) -> Result<(), Reason> {
+        Self::start(sys, &SILENT, |handle| Self::ask_for_branches(sys, handle, &[opcode::TIMER_SAMPLE]))
+            .map(drop)
+    }
+
+    /// Has the records of these kinds of sample followed by one of every branch, in both modes.
+    pub(in crate::windows) fn ask_for_branches(
+        sys: &S,
+        handle: LoggerHandle,
+        samples: &[u8],
+    ) -> Result<(), Reason> {
+        let hooks: Vec<u32> =
+            samples.iter().map(|opcode| abi::PERF_INFO_HOOKS | u32::from(*opcode)).collect();
+        sys.set_branch_exclusions(handle, 0)
+            .and_then(|()| sys.attach_branches(handle, &hooks))
+            .map_err(diagnosis::branches_refused)
+    }
+
     /// Logs every switch with the counters of `sources`, and births if asked to.
     pub(super) fn record(
         sys: &S,

@@ -75,6 +75,10 @@ impl<S: WindowsSys> Session<S> {
                 sys.attach_stacks(handle, &stack_events.collect::<Vec<_>>())
                     .map_err(|error| diagnosis::failure("TraceSetInformation", error))?;
             }
+            if request.branches {
+                let samples = [(has_timer, opcode::TIMER_SAMPLE), (has_counters, sampling::COUNTER_SAMPLE)];
+                Logger::ask_for_branches(sys, handle, &wanted(samples).collect::<Vec<_>>())?;
+            }
             if has_counters {
                 enable_counters(sys, handle).map_err(diagnosis::counters_refused)
             } else {
@@ -115,6 +119,9 @@ fn describe(sys: &impl WindowsSys, subject: &Subject) -> Result<(etw::Subject, S
 
 impl<S: WindowsSys> Capture<S> {
     pub(in crate::windows) fn start(sys: &S, request: &Request, subject: Subject) -> Result<Self, Failure> {
+        if request.memory.is_some() {
+            return Err(diagnosis::no_memory_sampling().into());
+        }
         let (followed, scope) = describe(sys, &subject)?;
         let watched = match subject {
             Subject::Process(id) => match sys.open_process(id) {
@@ -159,6 +166,8 @@ impl<S: WindowsSys> Capture<S> {
                 .collect(),
             stacks: if request.stacks == Some(Stacks::None) { Stacks::None } else { Stacks::Walked },
             switches: request.switches,
+            memory: None,
+            branches: request.branches,
             format: Format::Etw { ticks_per_second: sys.timestamps_per_second() },
             notes,
         };

@@ -7,7 +7,8 @@ use crate::windows::bytes::{u16_at, u32_at};
 use crate::windows::etw::Lineage;
 use crate::windows::etw::abi::opcode::{RUNDOWN, START, SWITCH, TIMER_SAMPLE};
 use crate::windows::etw::abi::sampling::{
-    COUNTER_SAMPLE, END, IMAGE_PROVIDER, LOAD, SET_INTERVAL, STACK, STACK_PROVIDER, THREAD_NAME,
+    BRANCH_PROVIDER, COUNTER_SAMPLE, END, IMAGE_PROVIDER, LOAD, SET_INTERVAL, STACK, STACK_PROVIDER,
+    THREAD_NAME,
 };
 use crate::windows::etw::abi::{
     LOSS_PROVIDER, PERF_INFO_PROVIDER, PROCESS_PROVIDER, THREAD_PROVIDER, switch_record,
@@ -74,6 +75,8 @@ impl Sieve {
             }
             // The user half of a stack may be walked on another CPU than its sample's.
             (STACK_PROVIDER, STACK) => !self.lineage.depends_on_births() || is_sampled(thread(12)?),
+            // It starts as a stack does.
+            (BRANCH_PROVIDER, STACK) => is_sampled(thread(12)?),
             (THREAD_PROVIDER, SWITCH) => {
                 let sides = [switch_record::NEW_THREAD, switch_record::OLD_THREAD];
                 let are_ours = [is_sampled(thread(sides[0])?), is_sampled(thread(sides[1])?)];

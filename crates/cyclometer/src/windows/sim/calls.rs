@@ -384,6 +384,25 @@ impl WindowsSys for Sim {
         Ok(())
     }
 
+    fn set_branch_exclusions(&self, logger: LoggerHandle, filter: u32) -> Outcome<()> {
+        let mut kernel = self.windows_call(Win32Error::CALL_NOT_IMPLEMENTED)?;
+        if !kernel.setup.has_pmu {
+            return Err(Win32Error::NOT_SUPPORTED);
+        }
+        kernel.logger(logger)?.branch_exclusions = Some(filter);
+        Ok(())
+    }
+
+    fn attach_branches(&self, logger: LoggerHandle, hooks: &[u32]) -> Outcome<()> {
+        let mut kernel = self.windows_call(Win32Error::CALL_NOT_IMPLEMENTED)?;
+        let logger = kernel.logger(logger)?;
+        if logger.branch_exclusions.is_none() || !(1..=4).contains(&hooks.len()) {
+            return Err(Win32Error::INVALID_PARAMETER);
+        }
+        logger.branch_hooks = hooks.to_vec();
+        Ok(())
+    }
+
     #[cfg(feature = "sampling")]
     fn group_masks(&self, logger: LoggerHandle) -> Outcome<[u32; 8]> {
         Ok(self.windows_call(Win32Error::PROC_NOT_FOUND)?.logger(logger)?.masks)

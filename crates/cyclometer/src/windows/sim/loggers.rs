@@ -56,6 +56,8 @@ pub(in crate::windows) struct Logger {
     /// The first holds the enable flags.
     pub(super) masks: [u32; 8],
     pub(super) stack_events: Vec<(u128, u8)>,
+    pub(super) branch_exclusions: Option<u32>,
+    pub(super) branch_hooks: Vec<u32>,
     pub(in crate::windows) sources: Vec<&'static str>,
     has_counters_on_switches: bool,
     buffers: BTreeMap<usize, Vec<Written>>,

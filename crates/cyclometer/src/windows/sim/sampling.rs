@@ -9,6 +9,7 @@ use crate::{ProcessId, ThreadId};
 
 const PERF_INFO: u128 = 0xce1dbfb4_137e_4da6_87b0_3f59aa102cbc;
 const STACK_WALK: u128 = 0xdef2fe46_7bd6_4b80_bd94_f57fe20d0ce3;
+const BRANCHES: u128 = 0x99134383_5248_43fc_834b_529454e75df3;
 const IMAGE: u128 = 0x2cb15d1d_5fc1_11d2_abe1_00a0c911f518;
 pub(in crate::windows) const KERNEL_BASE: u64 = 0xffff_f800_0000_0000;
 
@@ -127,6 +128,18 @@ impl Kernel {
         }
     }
 
+    /// One branch in user mode, from the thread's code to just after it.
+    fn log_branches(&mut self, cpu: usize, opcode: u8, thread: ThreadId) {
+        let (time, process) = (self.time, self.threads[&thread].process);
+        let (code, hook) = (code_of(process) as u32, 0x0f00 | u32::from(opcode));
+        for logger in self.loggers.values_mut().filter(|logger| logger.branch_hooks.contains(&hook)) {
+            let Some(filter) = logger.branch_exclusions.filter(|filter| filter & 2 == 0) else { continue };
+            let words =
+                [time as u32, (time >> 32) as u32, process.0, thread.0 as u32, filter, 0, code, 0, code + 2];
+            logger.write(cpu, time, (BRANCHES, 32), payload(&words, 48));
+        }
+    }
+
     /// Those that fall due as the CPU's thread runs this many instructions.
     pub(super) fn take_samples(&mut self, cpu: usize, instructions: u64) {
         let thread = self.cpus[cpu].running;
@@ -150,6 +163,7 @@ impl Kernel {
                     logger.write(cpu, self.time, (PERF_INFO, opcode), payload(&words, 16));
                 }
                 self.log_stack(cpu, (PERF_INFO, opcode), thread);
+                self.log_branches(cpu, opcode, thread);
             }
         }
     }

@@ -358,3 +358,32 @@ fn a_failure_at_each_call_leaves_nothing_and_loses_no_sample_silently() {
     }
     assert!(failures > 15, "{failures}");
 }
+
+#[test]
+fn each_of_the_subject_s_samples_is_followed_by_its_branches() {
+    for names in [&[][..], &["instructions"]] {
+        let sim = usual();
+        let (_, stranger) = sim.kernel().start_process(ProcessId(4));
+        let request = sampling::Request { branches: true, ..asking(names, Rate::Period(MILLISECOND)) };
+        let sampler = start(&sim, &request, command());
+        let thread = sim.kernel().thread_of(sampler.command().unwrap());
+        sim.kernel().run(1, thread, 7 * MILLISECOND);
+        sim.kernel().run(2, stranger, 5 * MILLISECOND);
+        let items = finish(sampler);
+        let times =
+            |provider, opcodes| events(&items, provider, opcodes).iter().map(|event| event.time).collect();
+        let samples: Vec<u64> = times(PERF_INFO, &[46, 47]);
+        assert!(!samples.is_empty());
+        assert_eq!(times(0x99134383, &[32]), samples);
+    }
+}
+
+#[test]
+fn missing_branch_records_and_memory_sampling_each_have_their_reason() {
+    let sim = usual();
+    sim.kernel().setup.has_pmu = false;
+    let branches = sampling::Request { branches: true, ..kilohertz() };
+    assert!(refusal(&sim, &branches, command()).to_string().contains("no branch records"));
+    let memory = sampling::Request { memory: Some(Default::default()), ..kilohertz() };
+    assert!(refusal(&sim, &memory, command()).to_string().contains("data addresses"));
+}
