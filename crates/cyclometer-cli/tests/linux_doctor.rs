@@ -32,7 +32,7 @@ fn every_capability_has_a_status_and_every_absence_a_remedy() {
     let document = run(&mut cyclometer("doctor --json -")).json();
     assert_matches_schema("doctor", &document);
     let report = run(&mut cyclometer("doctor"));
-    assert_eq!((report.code, document["capabilities"].as_array().unwrap().len()), (Some(0), 12));
+    assert_eq!((report.code, document["capabilities"].as_array().unwrap().len()), (Some(0), 13));
     for capability in document["capabilities"].as_array().unwrap() {
         assert!(report.stdout.contains(capability["name"].as_str().unwrap()));
         assert!(

@@ -54,7 +54,8 @@ fn the_region_s_accesses_are_sampled() {
     let mut pages = FreshPages::new(1000);
     let accesses = Profiler::new().memory().profile(|| pages.touch()).unwrap().1.accesses();
     match accesses.ok().filter(|accesses| accesses.origin() == Origin::PageFaults) {
-        Some(faults) => assert_eq!(faults.data()[0].figures.samples, 1000, "{faults}"),
+        // The code's own pages may fault too.
+        Some(faults) => assert!((1000..1004).contains(&faults.lines()[0].figures.samples), "{faults}"),
         // Even then it may have sampled none of so few.
         None => assert_ne!(Survey::take().status(Feature::PreciseMemory).unwrap().name(), "no"),
     }
