@@ -146,6 +146,7 @@ fn a_retirement_latency_is_named_as_the_obstacle() {
 #[test]
 #[ignore = "it takes minutes without optimisation"]
 fn every_metric_of_every_table_compiles() {
+    let mut refusals = Vec::new();
     for (root, tables) in trees() {
         let mut seen = BTreeSet::new();
         for (path, models) in corpus::rows(&root) {
@@ -153,10 +154,12 @@ fn every_metric_of_every_table_compiles() {
             let names: BTreeSet<&str> = table.metrics().map(|metric| metric.name).collect();
             if !names.is_empty() && seen.insert(table.origin().to_owned()) {
                 let catalog = Catalog::for_cpu(models[0].clone(), tables.clone());
-                let metrics = compile(&catalog, &Vec::from_iter(names.iter().copied()).join(","));
-                let values = metrics.unwrap_or_else(|error| panic!("{path}: {error}")).evaluate(&[]);
-                assert!(values.len() >= names.len(), "{path}");
+                match compile(&catalog, &Vec::from_iter(names.iter().copied()).join(",")) {
+                    Ok(metrics) => assert!(metrics.evaluate(&[]).len() >= names.len(), "{path}"),
+                    Err(error) => refusals.push(format!("{path}: {error}")),
+                }
             }
         }
     }
+    assert!(refusals.is_empty(), "{refusals:#?}");
 }

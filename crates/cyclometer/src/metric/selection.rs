@@ -10,6 +10,7 @@ use crate::table;
 use crate::{Cause, Error, Reason};
 
 pub(super) const TOP_DOWN: &str = "topdown";
+const IS_AN_EVENT: &str = "it is the name of an event, which -e counts";
 
 /// The metrics that `lists` name or define, each once, for each type of core that has its own.
 pub(super) fn select(cores: &[Core<'_>], lists: &[String]) -> Result<Vec<Metric>, Error> {
@@ -24,10 +25,7 @@ pub(super) fn select(cores: &[Core<'_>], lists: &[String]) -> Result<Vec<Metric>
                 _ if name.is_empty() || (is_defined && !name.bytes().all(is_plain)) => {
                     "a name has letters, digits, `_`, `-` and `.`"
                 }
-                _ if !is_defined && name.contains([' ', '/', '*', '(']) => {
-                    "a formula needs a name, as in NAME=FORMULA"
-                }
-                _ if is_generic(name) => "it is the name of an event, which -e counts",
+                _ if is_defined && is_generic(name) => IS_AN_EVENT,
                 Some((_, own)) if is_defined && own.expression != expression => "it is defined twice",
                 _ => "",
             };
@@ -188,6 +186,13 @@ impl<'a> Selection<'a> {
 
     #[cold]
     fn unknown(&self, name: &str) -> Error {
+        // Only now is either clear: Intel has a metric called `Instructions`, and names with spaces.
+        if is_generic(name) {
+            return Error::metric(name, IS_AN_EVENT.to_owned());
+        }
+        if name.contains([' ', '/', '*', '(']) {
+            return Error::metric(name, "a formula needs a name, as in NAME=FORMULA".to_owned());
+        }
         let mut known = vec![TOP_DOWN];
         known.extend(SHARES[..USUAL_SHARES].iter().map(|share| share[0]));
         known.extend(ratios().map(|ratio| ratio.name));
