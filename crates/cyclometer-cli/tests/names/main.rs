@@ -7,6 +7,7 @@ mod program;
 mod this_machine;
 
 use std::fs;
+use std::process::Command;
 
 use cyclometer_testkit::Scratch;
 use program::{Ran, cyclometer, run};
@@ -30,8 +31,14 @@ impl Tree {
         Self(scratch)
     }
 
+    fn command(&self, line: &str) -> Command {
+        let mut command = cyclometer(line);
+        command.current_dir(self.0.path()).env("CYCLOMETER_CACHE_DIR", self.0.file("cache"));
+        command
+    }
+
     fn without_tables(&self, line: &str) -> Ran {
-        run(cyclometer(line).current_dir(self.0.path()).env("CYCLOMETER_CACHE_DIR", self.0.file("cache")))
+        run(&mut self.command(line))
     }
 
     fn run(&self, line: &str) -> Ran {

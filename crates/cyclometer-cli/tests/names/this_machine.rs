@@ -5,7 +5,7 @@ use cyclometer_testkit::{assert_matches_schema, lacks_hardware};
 use serde_json::json;
 
 use crate::Tree;
-use crate::program::{named, path};
+use crate::program::{named, run, with_work};
 
 /// A table for this CPU, with one name for its retired instructions.
 fn tree() -> Option<(Tree, u64)> {
@@ -35,10 +35,8 @@ fn list_plan_and_stat_agree_on_whether_a_vendor_s_event_opens() {
     assert_eq!(entry["opens"], placed["reason"].is_null());
 
     if entry["opens"] == false {
-        let line = format!("stat -e WORK.DONE --json counts.json -- {} --version", path().display());
-        assert_eq!(tree.run(&line).code, Some(0));
-        let counts: serde_json::Value =
-            serde_json::from_slice(&std::fs::read(tree.0.file("counts.json")).unwrap()).unwrap();
+        let mut stat = tree.command("stat --tables tree -e WORK.DONE --json -");
+        let counts = run(with_work(&mut stat, "loop 0")).json();
         assert_eq!(counts["readings"][0]["quality"], "unavailable");
         assert!(entry["reason"].is_string());
     }
