@@ -222,6 +222,7 @@ impl<L: Listener> Sink for Trace<L> {
         }
         match record {
             Record::Name(task, name) => drop(self.names.0.insert(task.thread, name)),
+            Record::Exit(_) => self.gaps.has_exits = true,
             Record::Fork { parent, child } => self.inherit_name(parent.thread, child.thread),
             Record::Loss(Loss::Dropped(count)) => {
                 self.gaps.lost = self.gaps.lost.saturating_add(count);

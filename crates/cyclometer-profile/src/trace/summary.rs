@@ -24,7 +24,7 @@ pub struct TraceSummary {
     pub unfinished_calls: Vec<(String, u64)>,
     /// How many records the kernel dropped.
     pub lost: u64,
-    /// Whatever the trace misses. With any, the totals are estimates.
+    /// Whatever the trace misses. The totals that it touches are not exact.
     pub notes: Vec<Reason>,
     /// Of the command, if one was run.
     pub status: Option<ExitStatus>,
@@ -53,6 +53,8 @@ pub struct SystemCallTotals {
 #[derive(Debug, Default)]
 pub(super) struct Gaps {
     pub(super) lost: u64,
+    /// Whether any task ended.
+    pub(super) has_exits: bool,
     notes: Vec<Reason>,
 }
 
@@ -134,7 +136,7 @@ impl TraceSummary {
     pub(super) fn new<'a>(
         counts: impl Iterator<Item = (&'a Kind, u64)>,
         calls: Option<(Tally, bool)>,
-        Gaps { lost, mut notes }: Gaps,
+        Gaps { lost, has_exits, mut notes }: Gaps,
     ) -> Self {
         if lost > 0 {
             let text = format!(
@@ -153,7 +155,7 @@ impl TraceSummary {
         counts.sort_by(|a, b| b.1.cmp(&a.1).then_with(|| a.0.name.cmp(&b.0.name)));
         let events =
             counts.iter().map(|(kind, count)| (kind.name.clone(), counted(*count, gap(kind.is_thinned))));
-        let events = events.collect();
+        let mut events: Vec<(String, Value)> = events.collect();
 
         let all = calls.iter().flat_map(|(tally, _)| &tally.0).filter(|(_, sums)| sums.unfinished > 0);
         let unfinished_calls =
@@ -165,6 +167,16 @@ impl TraceSummary {
         });
         if counts.iter().any(|(kind, _)| kind.is_thinned) {
             notes.push(thinned);
+        }
+        // In Linux 6.12, `do_exit` removes a task's events before it passes this tracepoint.
+        let is_blind = |(name, count): &&mut (String, Value)| {
+            has_exits && name == "sched:sched_process_exit" && count.amount() == Some(Amount::Count(0))
+        };
+        if let Some((name, count)) = events.iter_mut().find(is_blind) {
+            let text = format!("this kernel stops following a task before {name}");
+            let reason = Reason::new(Cause::Blind, text).with_remedy("trace whole CPUs, with -a");
+            *count = Value::Unavailable(reason.clone());
+            notes.push(reason);
         }
         Self { events, system_calls, unfinished_calls, lost, notes, status: None }
     }
@@ -205,7 +217,7 @@ impl TraceSummary {
         }
         let total = |pick: fn(&SystemCallTotals) -> &Value| {
             let add = |a: Amount, b: Amount| Amount::Count((a.as_f64() + b.as_f64()) as u64);
-            calls.iter().fold(counted(0, self.notes.first()), |sum, call| sum.combine(pick(call), add))
+            calls.iter().fold(counted(0, None), |sum, call| sum.combine(pick(call), add))
         };
         let (all, errors) = (total(|call| &call.calls), total(|call| &call.errors));
         table.row(["total".to_owned(), shown(&all, &Unit::Events), unless_none(&errors)]);

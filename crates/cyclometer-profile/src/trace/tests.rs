@@ -178,6 +178,17 @@ fn calls_are_paired_once_and_only_with_both_ends() {
 }
 
 #[test]
+fn a_tracepoint_that_cannot_have_been_seen_is_not_counted_as_0() {
+    for (has_exits, quality) in [(false, "exact"), (true, "unavailable")] {
+        let mut kernel = Kernel::tracing(&["sched:sched_process_exit"]);
+        if has_exits {
+            kernel.tell(Record::Exit(MAIN));
+        }
+        assert_eq!(kernel.totals().1.events[0].1.quality(), quality);
+    }
+}
+
+#[test]
 fn the_timeline_has_calls_as_slices_and_a_track_for_each_cpu() {
     let mut kernel = Kernel::tracing(&[ALL_SYSTEM_CALLS[0], ALL_SYSTEM_CALLS[1], "sched:sched_switch"]);
     kernel.tell(Record::Name(MAIN, "a\"b".into())).enter(MAIN, READ);
