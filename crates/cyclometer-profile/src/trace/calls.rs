@@ -4,7 +4,7 @@
 //!
 //! - A command is traced from within its first `execve`, and a call that seccomp refuses has no entry.
 //! - A new task may return from its parent's `clone`.
-//! - `rt_sigreturn` returns under the number -1, and `execve` may return on another thread.
+//! - `rt_sigreturn` returns under the number -1, or on RISC-V under any. `execve` may return on another thread.
 //! - When a process exits, its waiting threads pass the exit tracepoint on their way to die.
 
 use cyclometer::{ProcessId, ThreadId};
@@ -49,6 +49,11 @@ struct Entered {
 impl Entered {
     fn is_exec(&self) -> bool {
         matches!(self.name.known(), Some("execve" | "execveat"))
+    }
+
+    /// Whether the call replaces the register that holds its number.
+    fn forgets_number(&self) -> bool {
+        self.is_exec() || self.name.known() == Some("rt_sigreturn")
     }
 
     fn unfinished(self) -> Call {
@@ -100,7 +105,8 @@ impl Calls {
     ) -> Option<Call> {
         let name = self.name(task.process, number);
         let entered = self.threads.get_mut(&task.thread).and_then(Option::take);
-        let entered = entered.filter(|entered| entered.name == name || number == -1 || entered.is_exec());
+        let entered =
+            entered.filter(|entered| entered.name == name || number == -1 || entered.forgets_number());
         let entered = match entered {
             Some(entered) => entered,
             None if self.take_newborn(task.thread) && result == 0 => return None,

@@ -123,6 +123,13 @@ never returned: exit_group 1, read 1
 }
 
 #[test]
+fn a_return_from_a_signal_handler_may_bear_any_number() {
+    let mut kernel = Kernel::new();
+    kernel.enter(MAIN, SIGRETURN).exit(MAIN, WRITE, 0);
+    assert_eq!(kernel.totals().0, json!({"rt_sigreturn": [1, 0, 10]}));
+}
+
+#[test]
 fn an_exec_may_return_on_another_thread_or_never() {
     let mut kernel = Kernel::new();
     kernel.enter(WORKER, EXECVE).tell(Record::Exit(MAIN)).exit(MAIN, EXECVE, 0);
