@@ -27,4 +27,11 @@ impl Stopped {
     }
 }
 
+/// Callers drop it to let the thread go on.
+impl Drop for Stopped {
+    fn drop(&mut self) {
+        match *self {}
+    }
+}
+
 pub(crate) fn wake_promptly(_: Option<CpuId>) {}
