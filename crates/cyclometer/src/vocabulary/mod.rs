@@ -12,8 +12,10 @@ mod tests;
 #[cfg(any(windows, test))]
 mod windows;
 
+#[cfg(feature = "kpep")]
+pub(crate) use apple::APPLE_GAP;
 #[cfg(any(feature = "kpep", test))]
-pub(crate) use apple::{APPLE_GAP, on_apple};
+pub(crate) use apple::on_apple;
 #[cfg(any(target_os = "linux", feature = "catalog", test))]
 pub(crate) use linux::on_linux;
 #[cfg(any(windows, test))]
