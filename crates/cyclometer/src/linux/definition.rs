@@ -1,5 +1,6 @@
 //! A named event's terms, from sysfs or a vendor's table, and the one encoder of terms.
 
+use super::format::Format;
 use super::pmu::{DEVICES, Pmu};
 use super::resolve::Miss;
 use super::{Attr, Files};
@@ -49,7 +50,8 @@ impl Definition {
         })
     }
 
-    /// Encodes the event for `pmu`. The terms that the user has `given` override its own.
+    /// Encodes the event for `pmu`. The terms that the user has `given` override its own, and among
+    /// them a field overrides its part of a whole word, whatever their order.
     pub(super) fn encode(
         &self,
         sys: &impl Files,
@@ -57,39 +59,61 @@ impl Definition {
         label: &str,
         given: &[Term],
     ) -> Result<Attr, Miss> {
-        let is_kept = |term: &&Term| !given.iter().any(|own| own.name.eq_ignore_ascii_case(&term.name));
-        let mut attr = Attr::new(pmu.kind, 0);
-        for term @ Term { name, value } in self.terms.iter().filter(is_kept).chain(given) {
-            let (is_given, before) = (given.contains(term), attr.config);
-            let Some(format) = pmu.format(sys, name) else {
-                if is_given {
-                    return Err(Error::unknown("term", name, pmu.term_names(sys)).into());
-                }
-                let text = format!("it needs the field {name}, which the {} PMU does not offer", pmu.name);
+        let (mut own, mut words, mut fields) = <(Layer, Layer, Layer)>::default();
+        let named_like = |term: &Term| given.iter().find(|own| own.name.eq_ignore_ascii_case(&term.name));
+        for term in self.terms.iter().filter(|term| named_like(term).is_none()) {
+            let Some(format) = pmu.format(sys, &term.name) else {
+                let text =
+                    format!("it needs the field {}, which the {} PMU does not offer", term.name, pmu.name);
                 return Err(Reason::new(Cause::NotSupported, text).into());
             };
-            let number = match value {
-                TermValue::Bare => 1,
-                TermValue::Number(number) => *number,
-                TermValue::Text(_) => {
-                    return Err(
-                        Error::encoding(label, format!("{name} needs a number, as in {name}=1")).into()
-                    );
-                }
+            own.join(format, term, label)?;
+        }
+        for term @ Term { name, value } in given {
+            let Some(format) = pmu.format(sys, name) else {
+                return Err(Error::unknown("term", name, pmu.term_names(sys)).into());
             };
-            format.place(number, &mut attr.config).ok_or_else(|| {
-                let bits = format.width();
-                let plural = if bits == 1 { "" } else { "s" };
-                Error::encoding(
-                    label,
-                    format!("{number:#x} is too wide for {name}, which has {bits} bit{plural}"),
-                )
-            })?;
-            if !is_given {
-                // An event's own fields may overlap, as Intel's wide unit masks do. perf joins them too.
-                attr.config.iter_mut().zip(before).for_each(|(word, before)| *word |= before);
+            if named_like(term).is_some_and(|first| first.value != *value) {
+                return Err(Error::encoding(label, format!("{name} is given two values")).into());
+            }
+            let is_word = Format::whole_word(&name.to_ascii_lowercase()).is_some();
+            if is_word { &mut words } else { &mut fields }.join(format, term, label)?;
+        }
+        let mut attr = Attr::new(pmu.kind, 0);
+        for Layer { bits, mask } in [own, words, fields] {
+            for (index, word) in attr.config.iter_mut().enumerate() {
+                *word = *word & !mask[index] | bits[index];
             }
         }
         Ok(attr)
+    }
+}
+
+/// Terms of equal standing. Their fields may overlap, as Intel's wide unit masks do; perf joins them too.
+#[derive(Default)]
+struct Layer {
+    bits: [u64; 4],
+    mask: [u64; 4],
+}
+
+impl Layer {
+    fn join(&mut self, format: Format, Term { name, value }: &Term, label: &str) -> Result<(), Error> {
+        let number = match value {
+            TermValue::Bare => 1,
+            TermValue::Number(number) => *number,
+            TermValue::Text(_) => {
+                return Err(Error::encoding(label, format!("{name} needs a number, as in {name}=1")));
+            }
+        };
+        let mut field = [0; 4];
+        if format.place(number, &mut field).is_none() {
+            let bits = format.width();
+            let plural = if bits == 1 { "" } else { "s" };
+            let problem = format!("{number:#x} is too wide for {name}, which has {bits} bit{plural}");
+            return Err(Error::encoding(label, problem));
+        }
+        format.cover(&mut self.mask);
+        self.bits.iter_mut().zip(field).for_each(|(word, field)| *word |= field);
+        Ok(())
     }
 }

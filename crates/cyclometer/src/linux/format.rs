@@ -31,6 +31,11 @@ impl Format {
         self.mask.count_ones()
     }
 
+    /// Sets all of the field's bits.
+    pub(super) fn cover(self, config: &mut [u64; 4]) {
+        config[self.word] |= self.mask;
+    }
+
     /// Deals the bits of `value`, lowest first, into the field. Fails if any are left over.
     pub(super) fn place(self, mut value: u64, config: &mut [u64; 4]) -> Option<()> {
         let mut field = 0;

@@ -76,8 +76,11 @@ impl<S: Files> Lookup<'_, S> {
                     continue;
                 }
             };
-            if let Some(config) = raw_digits(name).and_then(|digits| u64::from_str_radix(digits, 16).ok()) {
-                given.insert(0, Term { name: "config".to_owned(), value: TermValue::Number(config) });
+            // A name such as `read` only looks like a raw number.
+            if let Some(config) = raw_digits(name).and_then(|digits| u64::from_str_radix(digits, 16).ok())
+                && pmus[0].find_event(self.machine.sys, name).is_none()
+            {
+                given.push(Term { name: "config".to_owned(), value: TermValue::Number(config) });
             } else if named.replace(name).is_some() {
                 return Err(self.refusal(format!("{name} is a second event name, or no term of this PMU")));
             }

@@ -128,7 +128,8 @@ impl<'a> Parser<'a> {
         if let Some(cache) = CacheEvent::from_name(word) {
             return Ok(Selector::Cache(cache));
         }
-        if let Some(digits) = raw_digits(word) {
+        // Memory controllers have an event called `read`, and nobody means 0xead by it.
+        if let Some(digits) = raw_digits(word).filter(|_| !word.eq_ignore_ascii_case("read")) {
             return u64::from_str_radix(digits, 16)
                 .map(Selector::Raw)
                 .map_err(|_| self.error_at(start, "a raw event has at most 16 hexadecimal digits"));

@@ -32,6 +32,37 @@ fn each_form_has_the_kernels_encoding() {
 }
 
 #[test]
+fn the_order_of_terms_does_not_matter() {
+    let sim = Sim::x86().with(|state| {
+        state.write_pmu_file("cpu", "format/wide", "config:8-15,32-55");
+        state.write_pmu_file("cpu", "format/port", "config:36-47");
+    });
+    for (first, second, config) in [
+        ("config=0xa8", "umask=1", 0x1a8),
+        ("r3a8", "umask=1", 0x1a8),
+        ("port=1", "wide=4", 0x10_0000_0400),
+        ("mem-loads", "umask=2", 0x2cd),
+        ("mem-loads", "config=5", 5),
+        ("event=5", "EVENT=0x5", 5),
+    ] {
+        for event in [format!("cpu/{first},{second}/"), format!("cpu/{second},{first}/")] {
+            assert_eq!(attr(&sim, &event).unwrap().config[0], config, "{event}");
+        }
+    }
+}
+
+#[test]
+fn a_name_that_looks_like_a_raw_number_is_a_name() {
+    let sim = Sim::x86().with(|state| {
+        state.write_pmu_file("cpu", "events/read", "event=0x20");
+        state.write_pmu_file("cpu", "events/rd", "event=0x21");
+    });
+    let configs = ["read", "cpu/READ/", "cpu/rd/", "r0ead", "cpu/rc0/"];
+    assert_eq!(configs.map(|event| attr(&sim, event).unwrap().config[0]), [0x20, 0x20, 0x21, 0xead, 0xc0]);
+    assert!(attr(&Sim::x86(), "read").unwrap_err().starts_with("unknown event"));
+}
+
+#[test]
 fn what_cannot_be_encoded_is_named() {
     let sim = Sim::x86().with(|state| state.write_pmu_file("cpu", "events/needy", "event=1,umask=?"));
     let cases = [
@@ -40,6 +71,7 @@ fn what_cannot_be_encoded_is_named() {
         ("cpo/event=1/", "unknown PMU \"cpo\"; nearest: cpu"),
         ("cpu/umsk=1/", "unknown term \"umsk\"; nearest: umask"),
         ("cpu/event=0x100/", "0x100 is too wide for event, which has 8 bits"),
+        ("cpu/umask=1,umask=2/", "umask is given two values"),
         ("cpu/needy/", "umask needs a number"),
         ("cpu/needy,mem-loads/", "mem-loads is a second event name"),
     ];
