@@ -36,6 +36,10 @@ pub struct Scope {
 }
 
 impl Scope {
+    pub(crate) const ALL_CPUS: &str = "all CPUs";
+    /// The subject of the counters outside the cores.
+    pub(crate) const MACHINE: &str = "whole machine";
+
     /// A scope for something that processor modes do not apply to, such as memory or wall time.
     pub fn of(subject: impl Into<Cow<'static, str>>) -> Self {
         Self { subject: subject.into(), modes: None }
@@ -50,6 +54,12 @@ impl Scope {
     /// Whose work is covered, such as `calling thread only`.
     pub fn subject(&self) -> &str {
         &self.subject
+    }
+
+    /// Whether both cover the same work, in whatever modes.
+    pub(crate) fn has_subject_of(&self, other: &Self) -> bool {
+        let is_everything = |scope: &Self| matches!(scope.subject(), Self::ALL_CPUS | Self::MACHINE);
+        self.subject == other.subject || (is_everything(self) && is_everything(other))
     }
 
     /// Which modes are covered, where that has a meaning.

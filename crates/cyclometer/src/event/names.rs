@@ -8,6 +8,11 @@ pub(crate) trait Names {
     /// How many PMUs count `event`, or 1 if it is known and unavailable. The error is the resolver's.
     fn sources(&self, event: &str) -> Result<usize, Error>;
 
+    /// What the count of `event` is multiplied by in its reading, if by anything.
+    fn scale(&self, _event: &str) -> Option<f64> {
+        None
+    }
+
     /// The name and model of each core PMU, or why there is none. Only Linux names them.
     fn cores(&self) -> Result<Vec<(String, Option<Model>)>, Reason> {
         Ok(Vec::new())

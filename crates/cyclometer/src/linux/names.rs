@@ -32,6 +32,11 @@ impl<'a, S: Files, F: Fn(&Machine<'a, S>, &Request) -> bool> Names for Answers<'
         Ok(sources)
     }
 
+    fn scale(&self, event: &str) -> Option<f64> {
+        let request = Request::new([event]).ok()?;
+        resolve(&self.machine, request.events.first()?).ok()?.pop()?.1.ok()?.scale
+    }
+
     fn cores(&self) -> Result<Vec<(String, Option<Model>)>, Reason> {
         if self.machine.has_no_pmu() {
             return Err(diagnosis::no_pmu(&self.machine));

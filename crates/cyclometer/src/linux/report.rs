@@ -25,7 +25,7 @@ pub(super) fn subject(target: &Target) -> Scope {
         Target::Thread => Scope::of("calling thread only"),
         Target::Process(process) => Scope::of(format!("process {process} with its threads and children")),
         Target::Command => Scope::of("command with its threads and children"),
-        Target::AllCpus => Scope::of("all CPUs"),
+        Target::AllCpus => Scope::of(Scope::ALL_CPUS),
         Target::Cpus(cpus) => Scope::of(format!("CPU {cpus}")),
         Target::Cgroup(name) => Scope::of(format!("cgroup {}", name.display())),
     }
@@ -326,7 +326,7 @@ impl Report<'_> {
     fn scope(&self) -> Scope {
         let (leg, modifiers) = (&self.counter.legs[0], self.event.modifiers);
         if leg.lane.is_uncore() {
-            return Scope::of("whole machine");
+            return Scope::of(Scope::MACHINE);
         }
         let mut subject = subject(&self.window.plan.target).subject().to_owned();
         if self.counter.is_partial {

@@ -155,11 +155,17 @@ impl<'a> Compiler<'a> {
             return self.program().add(Node::Binary(b'+', node, nothing));
         }
         // The tables' spellings of the times, as in `duration_time`, are in seconds.
-        if label.ends_with("_time") && Portable::from_name(&label).is_some() {
-            let second = self.number(1e9);
-            return self.program().add(Node::Binary(b'/', node, second));
-        }
-        node
+        let divisor = if label.ends_with("_time") && Portable::from_name(&label).is_some() {
+            Some(1e9)
+        } else if self.author() == Author::Vendor {
+            // perf gives a table's formula the counts, though it shows them scaled.
+            self.core.names.scale(&event)
+        } else {
+            None
+        };
+        let Some(divisor) = divisor else { return node };
+        let divisor = self.number(divisor);
+        self.program().add(Node::Binary(b'/', node, divisor))
     }
 
     fn number(&mut self, number: f64) -> NodeId {

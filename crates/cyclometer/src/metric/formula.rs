@@ -81,9 +81,11 @@ impl Formula {
             let modes =
                 if self.inputs[index].chooses_modes { Some(Modes::All) } else { reading.scope.modes() };
             let (other, other_modes): (&Reading, Option<Modes>) = *first.get_or_insert((reading, modes));
-            if other.scope.subject() != reading.scope.subject()
-                || modes.or(other_modes) != other_modes.or(modes)
-            {
+            // An input without modes must not hide a difference between the later ones.
+            if other_modes.is_none() {
+                first = Some((reading, modes));
+            }
+            if !other.scope.has_subject_of(&reading.scope) || modes.or(other_modes) != other_modes.or(modes) {
                 let ((a, a_scope), (b, b_scope)) =
                     ((&other.name, &other.scope), (&reading.name, &reading.scope));
                 mismatch = Some(format!("its inputs differ in scope: {a} ({a_scope}) and {b} ({b_scope})"));

@@ -250,6 +250,11 @@ fn inputs_from_other_passes_or_scopes_give_a_marked_estimate() {
         readings.iter_mut().for_each(|each| each.scope = Scope::of("thread").in_modes(Modes::User))
     };
     assert!(doubt("cycles:u / cycles", both_narrow).is_some());
+    let behind_one_without_modes: fn(&mut [Reading]) = |readings| {
+        (readings[0].scope, readings[1].scope) =
+            (Scope::of("thread"), Scope::of("thread").in_modes(Modes::User))
+    };
+    assert!(doubt("ev.1 * ev.2 / ev.3", behind_one_without_modes).is_some());
     assert!(doubt("ev.1 / ev.2", |readings| readings[1].scope = Scope::of("all CPUs")).is_some());
     assert_eq!(doubt("ev.1 / wall-time", |readings| readings[1].scope = Scope::of("elapsed")), None);
     assert!(doubt("ev.1 / ev.2", |readings| readings[1].pass = 1).unwrap().contains("different passes"));

@@ -116,6 +116,25 @@ fn an_uncore_event_is_summed_over_its_instances_and_scaled() {
 }
 
 #[test]
+fn a_vendor_s_formula_takes_counts_and_a_user_s_takes_readings() {
+    let sim = Sim::skylake().with(|state| state.add_pmu(SimPmu::uncore("uncore_imc_0", 20, "0")));
+    let tables = Tables::from_fn(|model| {
+        let events = table_of(model, INTEL);
+        let expression = "64 * unc_m.bytes / cycles";
+        let metrics = vec![table::Metric { name: "theirs", pmu: "cpu", expression, ..Default::default() }];
+        let contents = Contents { events: events.events().collect(), metrics, ..Contents::default() };
+        Ok(Table::new(model, "synthetic", &contents))
+    });
+    let request = Request::new([""; 0]).unwrap().target(Target::AllCpus).tables(tables);
+    let wanted = ["theirs,mine=unc_m.bytes / cycles".to_owned()];
+    let metrics = crate::Metrics::on(&*Linux(sim.clone()).names(&request.tables), &wanted, &request).unwrap();
+    let values = metrics.evaluate(&measure(&sim, metrics.request(), || sim.run(1)));
+    // 10,000 lines of 64 bytes in a million cycles. All CPUs and the whole machine are one scope.
+    let expected = crate::Value::Exact(crate::Amount::Real(0.64));
+    assert_eq!([values[0].value(), values[1].value()], [&expected; 2]);
+}
+
+#[test]
 fn a_listed_event_that_cannot_be_counted_is_unavailable_and_not_unknown() {
     let bare = Sim::skylake().without_core_pmus();
     for event in ["stalls.total", "stalls.total/inv/", "cpu_atom/x/", "slots", "topdown-retiring"] {
