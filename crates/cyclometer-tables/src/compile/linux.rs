@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use cyclometer::table::{Group, Metric};
+use regex_lite::Regex;
 use serde_json::Value;
 
 use super::event::{self, Selector, pmu_of};
@@ -74,7 +75,9 @@ fn add_record<'a>(draft: &mut Draft<'a>, record: &Record<'a>, topic: &'a str) ->
         draft.metrics.push(NewMetric {
             name: text("MetricName"),
             pmu,
-            expression: record.value("MetricExpr").as_str().ok_or("there is no MetricExpr")?.to_owned(),
+            expression: in_linux_energy_units(
+                record.value("MetricExpr").as_str().ok_or("there is no MetricExpr")?,
+            ),
             groups: text("MetricGroup"),
             scale_unit: text("ScaleUnit"),
             threshold: text("MetricThreshold"),
@@ -90,4 +93,17 @@ fn add_record<'a>(draft: &mut Draft<'a>, record: &Record<'a>, topic: &'a str) ->
         draft.counters.push((pmu, count("CountersNumGeneric")?, count("CountersNumFixed")?));
     }
     Ok(())
+}
+
+/// Intel's formulas multiply energy by the microjoules in a unit of its register, 61 or 15.6. But Linux
+/// counts in units of 2⁻³² J on every model (`arch/x86/events/rapl.c`).
+fn in_linux_energy_units(expression: &str) -> String {
+    const EVENT: &str = r"(power@energy\\-\w+@)";
+    const FACTOR: &str = r"(?:\( *(?:61|15\.6) *\)|\b(?:61|15\.6)\b)";
+    if !expression.contains("power@energy") {
+        return expression.to_owned();
+    }
+    let product =
+        Regex::new(&format!(r"{EVENT} *\* *{FACTOR}|{FACTOR} *\* *{EVENT}")).expect("it is constant");
+    product.replace_all(expression, "${1}${2} * (1e6 / 4294967296)").into_owned()
 }

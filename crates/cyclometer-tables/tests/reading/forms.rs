@@ -71,6 +71,21 @@ fn the_forms_of_newer_kernels_are_read() {
 }
 
 #[test]
+fn power_is_reckoned_in_the_kernels_unit_of_energy() {
+    let metrics = r#"[
+        {"MetricName": "a", "MetricExpr": "(power@energy\\-pkg@ * ( 61 ) + 15.6 * power@energy\\-ram@) / 1e6"},
+        {"MetricName": "b", "MetricExpr": "power@energy\\-pkg@ * 15.6 / 61"},
+        {"MetricName": "c", "MetricExpr": "power@energy\\-pkg@ * 2.3e-10"}]"#;
+    let table = compile(&[MAPFILE, (EVENTS.0, metrics)]).unwrap();
+    let expected = [
+        r"(power@energy\-pkg@ * (1e6 / 4294967296) + power@energy\-ram@ * (1e6 / 4294967296)) / 1e6",
+        r"power@energy\-pkg@ * (1e6 / 4294967296) / 61",
+        r"power@energy\-pkg@ * 2.3e-10",
+    ];
+    assert_eq!(table.metrics().map(|metric| metric.expression).collect::<Vec<_>>(), expected);
+}
+
+#[test]
 fn intels_wide_masks_and_formulas_are_translated() {
     let mapfile = "\u{feff}Family-model,Version,Filename,EventType\r\n\
                    Acme-6-1,V1,/A/c.json,hybridcore,0x40,0x1,Core\r\nAcme-6-1,V1,/A/m.json,metrics,0x40,0x1,Core\r\n";
