@@ -46,14 +46,15 @@ fn list_plan_and_stat_agree_on_whether_a_vendor_s_event_opens() {
 #[test]
 fn commands_that_count_or_sample_know_the_names_of_a_given_table() {
     let Some((tree, _)) = tree() else { return };
-    for command in ["stat", "record"] {
+    for (command, code) in [("stat", 125), ("record", 125), ("compare", 2)] {
         let refusal = |ran: crate::Ran| {
-            assert_eq!((ran.code, ran.stderr.lines().count()), (Some(125), 1), "{}", ran.stderr);
+            assert_eq!((ran.code, ran.stderr.lines().count()), (Some(code), 1), "{}", ran.stderr);
             ran.stderr
         };
-        let slip = refusal(tree.run(&format!("{command} -e work.dnoe -- true")));
+        let program = if command == "compare" { "true" } else { "-- true" };
+        let slip = refusal(tree.run(&format!("{command} -e work.dnoe {program}")));
         assert!(slip.contains("nearest: work.done"), "{slip}");
-        let absent = refusal(tree.without_tables(&format!("{command} -e work.done -- true")));
+        let absent = refusal(tree.without_tables(&format!("{command} -e work.done {program}")));
         assert!(absent.contains("tables fetch"), "{absent}");
     }
 }
