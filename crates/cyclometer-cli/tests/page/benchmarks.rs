@@ -109,7 +109,8 @@ fn a_regression_is_shown_with_its_line_on_the_first_screen() {
     // The counts are exact, so it ends long before its budget, which only a stalled machine would need.
     let mut compare =
         cyclometer("compare --explain --metric instructions --budget 5m --fail-above 1% --bench");
-    compare.args(&*VERSIONS).args(["--html", &scratch.file("page.html"), "--", "kept/total"]);
+    compare.args(&*VERSIONS).args(["--time-limit", "20m"]);
+    compare.args(["--html", &scratch.file("page.html"), "--", "kept/total"]);
     let output = compare.output().unwrap();
     assert_eq!(output.status.code(), Some(1), "{}", String::from_utf8_lossy(&output.stderr));
     browser.open(&scratch.file("page.html"));

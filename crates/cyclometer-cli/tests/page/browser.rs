@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 use cyclometer_testkit::{Scratch, has_tool};
 use serde_json::{Value, json};
 
-/// Only a hang takes this long, however loaded the machine is.
-const PATIENCE: Duration = Duration::from_secs(180);
+/// For each step. Only a hang takes this long, however loaded the machine is.
+const PATIENCE: Duration = Duration::from_secs(1200);
 
 /// The browser reads descriptor 3 and writes 4.
 const LAUNCH: &str = r#"exec chromium "$@" 3<&0 4>&1 </dev/null >/dev/null"#;
@@ -25,6 +25,11 @@ const FLAGS: &[&str] = &[
     "--no-first-run",
     "--disable-dev-shm-usage",
     "--disable-extensions",
+    // The browser would take a starved process of its own for a hung one, and end it.
+    "--disable-hang-monitor",
+    "--disable-gpu-watchdog",
+    "--ipc-connection-timeout=1200",
+    "--disable-renderer-backgrounding",
     // The browser's own services stay off the network too.
     "--disable-quic",
     "--disable-background-networking",

@@ -11,10 +11,14 @@ use crate::{HOSTILE_SHOWN, cyclometer, page};
 
 /// The height of a row of the flame graph.
 const ROW: f64 = 21.0;
+/// The graph is first painted in a frame after the page has loaded.
+const IS_PAINTED: &str =
+    "document.querySelector('canvas').width === document.querySelector('canvas').clientWidth";
 
 fn open_report(browser: &mut Browser, scratch: &Scratch, stacks: &str) {
     fs::write(scratch.file("stacks.folded"), stacks).unwrap();
     browser.open(&page(scratch, &mut cyclometer("report stacks.folded"), 0));
+    browser.wait_for(IS_PAINTED);
 }
 
 /// Red, green, blue and opacity in a row of the flame graph, just under the row's top so as to miss its text.
@@ -25,8 +29,7 @@ fn colour(browser: &mut Browser, across: f64, row: u32) -> [u8; 4] {
         "{{ const canvas = document.querySelector('canvas'), copy = new OffscreenCanvas(1, 1).getContext('2d');
             copy.drawImage(canvas, -Math.round({across} * canvas.width), -{y}); [...copy.getImageData(0, 0, 1, 1).data] }}"
     );
-    browser
-        .wait_for("document.querySelector('canvas').width === document.querySelector('canvas').clientWidth");
+    browser.wait_for(IS_PAINTED);
     serde_json::from_value(browser.evaluate(&pixel)).unwrap()
 }
 
