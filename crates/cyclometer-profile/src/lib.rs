@@ -26,6 +26,8 @@ pub mod export;
 #[doc(hidden)]
 pub mod input;
 #[doc(hidden)]
+pub mod kept;
+#[doc(hidden)]
 pub mod live;
 #[doc(hidden)]
 pub mod module;

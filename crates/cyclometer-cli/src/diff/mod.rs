@@ -22,12 +22,14 @@ const SUSPECT_SHARE: f64 = 0.5;
 
 const EXAMPLES: &str = "\
 Examples:
-  cyclometer record -o old.data -- ./old && cyclometer record -o new.data -- ./new
+  cyclometer record -o old.data -- ./program    # then edit and rebuild it
+  cyclometer record -o new.data -- ./program
   cyclometer diff old.data new.data
   cyclometer diff old.data new.data --html diff.html
   cyclometer diff -e page-faults old.data new.data --json -
 
-Keep the old executable, in its place or under --symbols: a rebuilt one cannot name the old addresses.
+On Linux, `record` keeps a copy of the program and its source. For any other recording, keep the old
+executable, in its place or under --symbols: a rebuilt one cannot name the old addresses.
 One recording a side cannot show how much the machine varies, so only a clear change is named.
 `compare --explain` runs two commands in turns, and finds smaller ones.";
 

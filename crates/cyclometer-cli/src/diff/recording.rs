@@ -8,6 +8,8 @@ use cyclometer::Reason;
 use cyclometer_output::{Json, printable};
 use cyclometer_profile::diff::{Measure, Project, Round, Side};
 use cyclometer_profile::input;
+use cyclometer_profile::kept::KeptBuilds;
+use cyclometer_profile::module::Module;
 use cyclometer_profile::record::EventId;
 use cyclometer_profile::view::text::{caveats, counted};
 use cyclometer_profile::view::{Inlined, NamedProfile, Place, StackCounts, View};
@@ -49,18 +51,24 @@ impl<'a> Recording<'a> {
 
     pub(super) fn side(&self, measure: &Measure) -> Side<'_> {
         let rounds = vec![Round { views: self.views().collect(), iterations: 1.0 }];
-        let project = Project { built_at: self.built_at(), ..Project::default() };
+        let modules = self.modules_with_lines();
+        let kept = KeptBuilds::of_user();
+        let copies = modules.iter().filter_map(|module| kept.as_ref()?.source(module)).collect();
+        let project = Project { root: None, copies, built_at: self.built_at(&modules) };
         Side { rounds, measure: measure.clone(), is_exact: false, project }
     }
 
-    /// When the newest module that has lines was built, which is no later than the recording.
-    fn built_at(&self) -> Option<SystemTime> {
+    fn modules_with_lines(&self) -> Vec<&Module> {
         let named = &self.named;
         let sites = self.views().flat_map(|view| view.tallies()).flat_map(|tally| named.walk(tally.stack));
         let lined = sites.filter(|site| !site.is_standard && matches!(site.place, Place::Line(..)));
         let modules: BTreeSet<_> = lined.filter_map(|site| named.function(site.function).module).collect();
-        let times =
-            modules.into_iter().map(|module| input::recorded_at(Path::new(&named.module(module).path)));
+        modules.into_iter().map(|module| named.module(module)).collect()
+    }
+
+    /// When the newest of them was built, which is no later than the recording.
+    fn built_at(&self, modules: &[&Module]) -> Option<SystemTime> {
+        let times = modules.iter().map(|module| input::recorded_at(Path::new(&module.path)));
         let built = times.collect::<Option<Vec<_>>>().and_then(|times| times.into_iter().max());
         built.into_iter().chain(input::recorded_at(self.path)).min()
     }

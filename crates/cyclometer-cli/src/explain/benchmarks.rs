@@ -201,5 +201,5 @@ impl<'a> Profiler<'a> {
 }
 
 fn project(program: &Program, root: Option<&Path>) -> Project {
-    Project { root: root.map(Path::to_owned), checkout: None, built_at: built_at(&program.path) }
+    Project { root: root.map(Path::to_owned), copies: Vec::new(), built_at: built_at(&program.path) }
 }

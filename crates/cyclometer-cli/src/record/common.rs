@@ -48,6 +48,10 @@ pub(crate) struct Common {
     #[arg(short = 'm', long = "mmap-pages", value_name = "SIZE", value_parser = buffer_bytes)]
     buffer_bytes: Option<u64>,
 
+    /// Keep no copy of the sampled programs and their source, which `report` and `diff` use after a rebuild
+    #[arg(short = 'N', long)]
+    pub(super) no_buildid_cache: bool,
+
     /// Write the summary as JSON to FILE; with - to standard output, moving the command's output to standard error
     #[arg(long, value_name = "FILE")]
     pub(super) json: Option<Destination>,

@@ -13,8 +13,11 @@ use std::io::Write;
 use anyhow::Context;
 use cyclometer::sampling::{self, Failure, Obtained, Sampler};
 use cyclometer::{Cause, Error, ProcessId, Reason, Request, Running, Target};
+use cyclometer_output::Notes;
+use cyclometer_profile::kept::KeptBuilds;
 use cyclometer_profile::live::Recorder;
 use cyclometer_profile::perf::Extras;
+use cyclometer_profile::profile::Profile;
 use cyclometer_profile::record::{Record, Sink};
 
 pub(crate) use args::Args;
@@ -122,12 +125,24 @@ fn conclude(
     let (profile, bytes) = file.finish().map_err(|error| {
         anyhow::anyhow!("{}: {error}; it holds the samples up to that point, if any", cannot_write(args))
     })?;
+    let mut notes = Notes::default();
+    if let Some(reason) = keep_builds(args, &profile) {
+        notes.reason(&reason);
+    }
     let summary = Summary::new(args, obtained, profile, bytes);
-    let _ = write!(std::io::stderr(), "\n{}", summary.text());
+    let _ = write!(std::io::stderr(), "\n{}{notes}", summary.text());
     if let Some(destination) = &args.json {
         destination.write(&summary.json(watched))?;
     }
     Ok(watched.exit)
+}
+
+/// Gives the reason if that fails, which takes nothing from the recording itself.
+fn keep_builds(args: &Common, profile: &Profile) -> Option<Reason> {
+    let kept = KeptBuilds::of_user().filter(|_| !args.no_buildid_cache)?;
+    let error = kept.keep(profile).err()?;
+    let text = format!("cannot keep a copy of the program in {}: {error}", kept.directory().display());
+    Some(Reason::new(Cause::Failed, text).with_remedy("before you rebuild it, keep one for --symbols"))
 }
 
 fn cannot_write(args: &Common) -> String {

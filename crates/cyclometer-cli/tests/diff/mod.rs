@@ -139,14 +139,8 @@ fn only_like_events_are_compared() {
 }
 
 /// Page faults are as many on a busy machine as on a quiet one.
-#[test]
 #[cfg(target_os = "linux")]
-fn the_edited_line_is_named_in_perfs_recordings_and_moved_lines_are_not() {
-    use std::process::Command;
-
-    use cyclometer_testkit::{has_tool, lacks_hardware};
-
-    const SOURCE: &str = "\
+const SOURCE: &str = "\
 #include <sys/mman.h>
 #include <unistd.h>
 static char *pages(long count) {
@@ -162,6 +156,14 @@ void save(char *at) {
 }
 int main(void) { load(pages(2000)); save(pages(2000)); }
 ";
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_edited_line_is_named_in_perfs_recordings_and_moved_lines_are_not() {
+    use std::process::Command;
+
+    use cyclometer_testkit::{has_tool, lacks_hardware};
+
     if !has_tool("perf") || !has_tool("cc") {
         return;
     }
@@ -188,4 +190,42 @@ int main(void) { load(pages(2000)); save(pages(2000)); }
     let cause = &document["causes"][0];
     assert_eq!((&cause["file"], &cause["line"]), (&"new/work.c".into(), &32.into()));
     assert!(cause["edit"]["was"].as_str().unwrap().contains("< 900"), "{cause:#}");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_program_that_was_edited_and_rebuilt_in_place_is_compared_with_what_it_was() {
+    use std::process::Command;
+
+    use cyclometer_testkit::{has_tool, lacks_hardware};
+
+    if !has_tool("cc") {
+        return;
+    }
+    let scratch = Scratch::new();
+    let with_cache = |cache: &str, line: &str| {
+        run(cyclometer(line).current_dir(scratch.path()).env("CYCLOMETER_CACHE_DIR", scratch.file(cache)))
+    };
+    let record = |cache, flags| with_cache(cache, &format!("record -e page-faults:u -c 1 {flags} ./work"));
+    let edited = "// a comment\n".repeat(20) + &SOURCE.replace("< 900", "< 1800");
+    for (flags, source) in [("-o old", SOURCE), ("-o new", &edited)] {
+        fs::write(scratch.file("work.c"), source).unwrap();
+        let build = "-g -Wl,--build-id work.c -o work".split(' ');
+        assert_eq!(run(Command::new("cc").args(build).current_dir(scratch.path())).code, Some(0));
+        let recorded = record("cache", flags);
+        if recorded.code != Some(0) {
+            return lacks_hardware(&format!("leave to sample: {}", recorded.stderr.trim()));
+        }
+    }
+    let document = with_cache("cache", "diff old new --json -").json();
+    assert_eq!(blamed(&document), [vec!["save"], vec![]], "{document:#}");
+    let cause = &document["causes"][0];
+    assert_eq!((&cause["file"], &cause["line"]), (&"work.c".into(), &32.into()));
+    assert!(cause["edit"]["was"].as_str().unwrap().contains("< 900"), "{cause:#}");
+    assert!(with_cache("empty", "diff old new").stdout.contains("refused: rebuilt"));
+
+    assert_eq!(record("empty", "-N").code, Some(0));
+    assert!(!scratch.path().join("empty").exists());
+    let obstructed = record("work.c", "");
+    assert!(obstructed.code == Some(0) && obstructed.stderr.contains("cannot keep"), "{}", obstructed.stderr);
 }

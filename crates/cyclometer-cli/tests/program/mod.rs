@@ -19,6 +19,10 @@ pub(crate) fn path() -> PathBuf {
 pub(crate) fn cyclometer(line: &str) -> Command {
     let mut command = Command::new(path());
     command.args(line.split_whitespace());
+    // `record` keeps copies of programs, which must not crowd out the user's own.
+    if cfg!(target_os = "linux") && Guest::detect().is_none() {
+        command.env("CYCLOMETER_CACHE_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/cache"));
+    }
     command
 }
 

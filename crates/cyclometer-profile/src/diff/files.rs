@@ -68,7 +68,7 @@ impl Files {
         if let Some(index) = self.recorded.get(recorded) {
             return *index;
         }
-        let Project { root, checkout, .. } = &self.project;
+        let Project { root, copies, .. } = &self.project;
         let whole = tidied(recorded);
         let home =
             root.clone().or_else(|| std::env::current_dir().ok().filter(|home| home.parent().is_some()));
@@ -87,10 +87,13 @@ impl Files {
             Some(("/git/checkouts/" | "/pkg/mod/", rest)) => rest,
             _ => inside.unwrap_or(&whole),
         };
-        let path = match (checkout.as_ref().or(root.as_ref()), inside) {
+        let copy = whole
+            .strip_prefix('/')
+            .and_then(|whole| copies.iter().map(|copy| copy.join(whole)).find(|copy| copy.is_file()));
+        let path = copy.unwrap_or_else(|| match (root, inside) {
             (Some(directory), Some(inside)) => directory.join(inside),
             _ => PathBuf::from(&whole),
-        };
+        });
         let known = self.all().find(|(_, file)| file.path == path).map(|(index, _)| index);
         let index = known.unwrap_or_else(|| self.add(name.to_owned(), is_users, path));
         self.recorded.insert(recorded.to_owned(), index);
@@ -98,16 +101,27 @@ impl Files {
     }
 
     fn add(&mut self, name: String, is_users: bool, path: PathBuf) -> FileIndex {
-        let source = is_users.then(|| Source::read(&path, self.project.built_at).ok()).flatten();
+        let built_at = self.project.built_at.filter(|_| !self.is_copy(&path));
+        let source = is_users.then(|| Source::read(&path, built_at).ok()).flatten();
         let lines = source.filter(|source| !source.is_newer).map(Source::into_lines);
         self.files.push(File { name, is_users, path, lines });
         FileIndex(self.files.len() - 1)
+    }
+
+    fn is_copy(&self, path: &Path) -> bool {
+        self.project.copies.iter().any(|copy| path.starts_with(copy))
     }
 
     /// Without its indentation.
     pub(super) fn text(&self, (file, line): Position) -> Option<&str> {
         Some(self[file].lines.as_ref()?.get((line as usize).checked_sub(1)?)?.trim())
     }
+}
+
+/// A recorded path, tidied, unless a library seems to own it.
+pub(crate) fn users_file(recorded: &str) -> Option<String> {
+    let whole = tidied(recorded);
+    (!FOREIGN.iter().any(|place| whole.contains(place)) && !is_standard_file(&whole)).then_some(whole)
 }
 
 /// With `/` between its parts, and no `.` or `..` that can be resolved.
@@ -172,7 +186,8 @@ impl Twins {
                     let mut pair = [*file; 2];
                     pair[other] = sides[other].add(name, true, path);
                     twins.pairs.push(pair);
-                } else if directories[other].is_dir() {
+                } else if directories[other].is_dir() && !sides[other].is_copy(&path) {
+                    // A copy also lacks the files that were there, but gave the program no code.
                     twins.alone[side].push(*file);
                 }
             }

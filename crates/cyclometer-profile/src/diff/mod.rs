@@ -28,6 +28,7 @@ mod side;
 mod text;
 
 use files::Twins;
+pub(crate) use files::users_file;
 use groups::Groups;
 use ledger::Ledger;
 use matching::Matching;
@@ -61,13 +62,21 @@ pub fn compare(baseline: &Side<'_>, candidate: &Side<'_>, timed: Option<Interval
     let groups = Groups::of(&matching);
     let (measure, is_counted) = (candidate.measure.clone(), baseline.is_exact && candidate.is_exact);
     let noise = if is_counted { Noise::STEADY } else { Noise::of(&matching, &groups, &measure, timed) };
-    let levelled = noise.levelled(after.running.mean(), false) + after.waiting.mean() - before.total();
-    let least = if is_counted { LEAST_COUNTED } else { LEAST_SAMPLED } * before.total();
-    let least = least.max(LEAST_OF_CHANGE * levelled.abs());
-
     let obstacle = obstacle([baseline, candidate], [&before, &after]);
-    let netting = Netting { accounts: &matching.accounts, noise, least };
-    let findings = if obstacle.is_none() { netting.findings(&groups) } else { Vec::new() };
+    let search = |noise: Noise| {
+        let levelled = noise.levelled(after.running.mean(), false) + after.waiting.mean() - before.total();
+        let least = if is_counted { LEAST_COUNTED } else { LEAST_SAMPLED } * before.total();
+        let least = least.max(LEAST_OF_CHANGE * levelled.abs());
+        let netting = Netting { accounts: &matching.accounts, noise, least };
+        let findings = if obstacle.is_none() { netting.findings(&groups) } else { Vec::new() };
+        (findings, noise, levelled, least)
+    };
+    let mut outcome = search(noise);
+    if outcome.0.is_empty() && !is_counted && timed.is_none() {
+        let second = Noise::without_edited_bulk(&matching, &groups, &measure).map(search);
+        outcome = second.filter(|(findings, ..)| !findings.is_empty()).unwrap_or(outcome);
+    }
+    let (findings, noise, levelled, least) = outcome;
     let found: f64 = findings.iter().map(|finding| finding.change.value).sum();
     let causes = findings.iter().map(|finding| describe::cause(&matching, &noise, finding, before.total()));
     let (causes, savings): (Vec<Cause>, Vec<Cause>) = causes.partition(|cause| cause.absolute.value > 0.0);
@@ -80,6 +89,13 @@ pub fn compare(baseline: &Side<'_>, candidate: &Side<'_>, timed: Option<Interval
         } else {
             format!("all other lines changed alike, by {drift}; that is taken for the machine's speed, and left out")
         });
+    }
+    if noise.is_assumed {
+        notes.push(
+            "this edited function is nearly all of the program, so nothing else shows the machine's speed; \
+             any change in that is part of these figures, and not of their margins"
+                .into(),
+        );
     }
     if !causes.is_empty()
         && matching.edits.compared.is_empty()

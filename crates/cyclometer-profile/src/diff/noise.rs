@@ -8,7 +8,8 @@ use rustc_hash::FxHashMap;
 
 use super::groups::Groups;
 use super::ledger::Ledger;
-use super::matching::{Account, Matching};
+use super::matching::{Account, Identity, Matching};
+use super::nearby::edit_near;
 use super::series::{Series, mean, variance_of_mean, widening};
 use super::{Interval, Measure};
 
@@ -33,6 +34,12 @@ const EDITED_SURPRISE: f64 = 3.0;
 const MOST_WITNESSES: usize = 200;
 /// With more of its time spent waiting, a program's timing says little of its time on a CPU.
 const MOST_WAITING: f64 = 0.1;
+/// A function with this share of both sides leaves little else to show the machine's speed.
+const BULK: f64 = 0.75;
+/// An edit explains a change by this factor better than the machine does.
+const UNUSUAL_DRIFT: f64 = 1.5;
+/// With a larger standard error in its log, the drift is not known.
+const KNOWN_DRIFT: f64 = 0.1;
 
 /// Some lines' cost on both sides.
 #[derive(Clone, Debug, Default)]
@@ -84,6 +91,8 @@ pub(super) struct Noise {
     prior_variance: f64,
     /// The relative error of each part's cost that sampling does not explain.
     unevenness: f64,
+    /// Whether the machine's speed is only taken to be unchanged.
+    pub is_assumed: bool,
 }
 
 /// One part of the program.
@@ -102,8 +111,13 @@ impl Witness {
 
 impl Noise {
     /// For counts, and for one side alone.
-    pub(super) const STEADY: Self =
-        Self { drift: 1.0, drift_variance: 0.0, prior_variance: 0.0, unevenness: LEAST_UNEVENNESS };
+    pub(super) const STEADY: Self = Self {
+        drift: 1.0,
+        drift_variance: 0.0,
+        prior_variance: 0.0,
+        unevenness: LEAST_UNEVENNESS,
+        is_assumed: false,
+    };
 
     /// For samples.
     pub(super) fn of(
@@ -112,8 +126,48 @@ impl Noise {
         measure: &Measure,
         timed: Option<Interval>,
     ) -> Self {
-        let prior = prior(matching.ledgers, measure, timed);
-        let witnesses = witnesses(matching, groups);
+        Self::fitted(prior(matching.ledgers, measure, timed), &witnesses(matching, groups.members.iter()))
+    }
+
+    /// For one recording a side in which an edited function is nearly all, and changed by more than machines
+    /// usually do. Its edit is then the likelier reason, so it is no witness of the machine's speed. If too
+    /// little else is, the speed is taken to be unchanged.
+    pub(super) fn without_edited_bulk(
+        matching: &Matching<'_>,
+        groups: &Groups,
+        measure: &Measure,
+    ) -> Option<Self> {
+        let totals = matching.ledgers.map(|ledger| &ledger.running);
+        totals.iter().all(|total| total.rounds().len() == 1).then_some(())?;
+        let accounts =
+            |members: &[usize]| members.iter().map(|index| &matching.accounts[*index]).collect::<Vec<_>>();
+        let (bulk, change) = groups.members.iter().find_map(|members| {
+            let Sum { costs, is_waiting, .. } = Sum::of(accounts(members));
+            let is_bulk = (0..2).all(|side| costs[side].mean() >= BULK * totals[side].mean());
+            (is_bulk && !is_waiting).then(|| (members, (costs[1].mean() / costs[0].mean()).ln()))
+        })?;
+        let has_edit = |account: &Account<'_>| match (account.function, account.position) {
+            (Identity::Present(function), Some(position)) => {
+                edit_near(matching, function, position).is_some()
+            }
+            _ => account.is_edited,
+        };
+        accounts(bulk).into_iter().any(has_edit).then_some(())?;
+        let others = witnesses(matching, groups.members.iter().filter(|members| *members != bulk));
+        let noise = Self::fitted(prior(matching.ledgers, measure, None), &others);
+        let is_beyond = |drift: f64| (change - drift.ln()).abs() >= UNUSUAL_DRIFT.ln();
+        is_beyond(noise.drift).then_some(())?;
+        if noise.drift_variance <= KNOWN_DRIFT.powi(2) {
+            return Some(noise);
+        }
+        is_beyond(1.0).then_some(Self {
+            prior_variance: noise.prior_variance,
+            is_assumed: true,
+            ..Self::STEADY
+        })
+    }
+
+    fn fitted(prior: Estimate, witnesses: &[Witness]) -> Self {
         let settled = |mut drift: f64| {
             let mut weight = 0.0;
             for _ in 0..3 {
@@ -133,7 +187,13 @@ impl Noise {
         let (_, drift, drift_variance) =
             starts.fold(settled(prior.value), |best, next| if next.0 < best.0 { next } else { best });
         let unevenness = LEAST_UNEVENNESS.hypot(UNEVEN_DRIFT * drift);
-        Self { drift: drift.exp(), drift_variance, prior_variance: prior.variance, unevenness }
+        Self {
+            drift: drift.exp(),
+            drift_variance,
+            prior_variance: prior.variance,
+            unevenness,
+            is_assumed: false,
+        }
     }
 
     /// The candidate's cost, had the machine kept its speed.
@@ -206,9 +266,9 @@ fn prior([before, after]: [&Ledger; 2], measure: &Measure, timed: Option<Interva
 
 /// The parts between which cost does not shift by itself: a function's own code, its edited lines, and each of its
 /// lines that calls a library.
-fn witnesses(matching: &Matching<'_>, groups: &Groups) -> Vec<Witness> {
+fn witnesses<'a>(matching: &Matching<'_>, groups: impl Iterator<Item = &'a Vec<usize>>) -> Vec<Witness> {
     let mut witnesses = Vec::new();
-    for members in &groups.members {
+    for members in groups {
         let mut parts: FxHashMap<(bool, Option<usize>), Vec<&Account<'_>>> = FxHashMap::default();
         for index in members {
             let account = &matching.accounts[*index];

@@ -58,8 +58,8 @@ pub struct Project {
     /// The user's files lie under it, as the compiler recorded them. Without it, they are all that no library
     /// seems to own, and are named from the current directory.
     pub root: Option<PathBuf>,
-    /// Where the root's files can be read now, if that is elsewhere.
-    pub checkout: Option<PathBuf>,
+    /// Each stands for the root directory, and holds files as they were compiled. They are tried first.
+    pub copies: Vec<PathBuf>,
     /// A file that changed after this is not the one that was compiled, and is not read.
     pub built_at: Option<SystemTime>,
 }

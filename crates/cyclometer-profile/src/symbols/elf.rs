@@ -13,6 +13,7 @@ use super::shortfall::{Builder, Shortfall, Worst};
 use super::split::SplitFiles;
 use super::table::Table;
 use super::{Source, host, identity, plt, section, with_table_name};
+use crate::kept::KeptBuilds;
 use crate::module::{BuildId, Module, ModuleKind, Symbol};
 
 const DEBUG_ROOT: &str = "/usr/lib/debug";
@@ -53,7 +54,8 @@ pub(crate) fn image(module: &Module, search: &Search, worst: &mut Worst) -> Resu
         let link = entry.is_file().then(|| entry.clone());
         [entry.join("elf"), entry.join("vdso")].into_iter().chain(link)
     });
-    let by_id = by_id.map(|path| Candidate { path, offered: false });
+    let kept = module.build_id.iter().filter_map(|id| Some(KeptBuilds::of_user()?.image(id)));
+    let by_id = by_id.chain(kept).map(|path| Candidate { path, offered: false });
     if module.kind != ModuleKind::Vdso {
         let path = module.path.strip_suffix(" (deleted)").unwrap_or(&module.path);
         return find_image(module, search, search.candidates(path).into_iter().chain(by_id), worst, judge);

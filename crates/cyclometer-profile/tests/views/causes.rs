@@ -76,6 +76,19 @@ fn a_slower_machine_is_no_cause_and_hides_none() {
 }
 
 #[test]
+fn a_function_that_is_the_whole_program_is_blamed_only_if_it_was_edited_and_changed_much() {
+    let edited = SOURCE.replace("= 8", "= 16");
+    let against = |source, samples| difference([(SOURCE, [1, 1000, 1]), (source, [1, samples, 1])], false);
+    let found = against(&edited, 1840);
+    assert_eq!(blamed(&found), [(Some(8), Some(1))]);
+    assert!(found.text("run").contains("nothing else shows the machine's speed"), "{}", found.text("run"));
+    assert_eq!(blamed(&against(SOURCE, 1840)), []);
+    assert_eq!(blamed(&against(&edited, 1300)), []);
+    // The rest is small, but enough to show that the machine was slower.
+    assert_eq!(blamed(&difference([(SOURCE, [100, 2000, 100]), (&edited, [184, 3680, 184])], false)), []);
+}
+
+#[test]
 fn the_line_that_pays_is_shown_with_the_edit_behind_it() {
     let edited = SOURCE.replace("with_capacity(64)", "new()").replace("= 8", "= 16");
     let found = difference([(SOURCE, [100; 3]), (&edited, [400, 200, 100])], true);
