@@ -107,6 +107,8 @@ fn suite(pages: &str) -> String {
         "fn main() -> std::process::ExitCode {{
             let mut suite = cyclometer_bench::Suite::from_args();
             let pages: usize = {pages};
+            let cpus = std::thread::available_parallelism().unwrap().get();
+            assert!(cpus == 1 || std::env::var_os(\"IS_PINNED\").is_none());
             suite.bench(\"touch\", move || {{
                 let mut memory = vec![0_u8; 64 << 20];
                 (0..pages).for_each(|page| memory[page << 21] = 1);
@@ -234,8 +236,17 @@ fn a_workspace_is_compared_with_its_history_and_left_as_it_was() {
 
     project.git("repository/module", "commit -qam two");
     project.commit("repository", "equal");
-    let ran = bench(here, &format!("--against equal {judged} --benches --bench kept --fail-above 1%"));
+    let status = fs::read_to_string("/proc/self/status").unwrap();
+    let allowed = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:")).unwrap();
+    let cpu = allowed.trim().rsplit([',', '-']).next().unwrap();
+    let line = format!("--against equal {judged} --benches --bench kept --fail-above 1% --pin {cpu}");
+    let ran = run(project.bench(here, &line).args(["--target-dir", LASTING_TARGET]).env("IS_PINNED", ""));
     assert_eq!((ran.code, outcomes(&ran.json())), (Some(0), vec!["touch same".to_owned()]));
+    assert!(
+        ran.json()["pin"].is_object() && ran.stderr.contains(&format!("pinned to CPU {cpu}")),
+        "{}",
+        ran.stderr
+    );
     if has_tool("objcopy") {
         let [theirs, ours] = [&baseline, &target].map(|side| {
             let mut objcopy = Command::new("objcopy");
