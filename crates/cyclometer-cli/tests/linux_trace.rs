@@ -13,7 +13,7 @@ use cyclometer::{Feature, Status, Survey};
 use cyclometer_profile::trace::Format;
 use cyclometer_profile::{FieldValue, Tracer};
 use cyclometer_testkit::{
-    Guest, Scratch, as_nobody, assert_matches_schema, corpus, has_tool, lacks_hardware,
+    Guest, Scratch, as_nobody, assert_matches_schema, corpus, has_tool, lacks_hardware, lacks_tool,
 };
 use program::{Ran, cyclometer, named, run, with_work};
 use serde_json::{Value, json};
@@ -40,6 +40,25 @@ fn traced(command: &mut Command) -> Value {
 fn assert_refused(ran: &Ran, code: i32, words: &[&str]) {
     assert_eq!((ran.code, ran.stderr.lines().count(), &*ran.stdout), (Some(code), 1, ""), "{}", ran.stderr);
     assert!(words.iter().all(|word| ran.stderr.contains(word)), "{}", ran.stderr);
+}
+
+/// Root can mount tracefs where only these tests see it.
+#[test]
+fn all_pass_with_a_tracefs_of_their_own() {
+    if fs::exists(format!("{TRACEFS}/events")).unwrap_or(true) {
+        return;
+    }
+    let with_tracefs = |words: &[&str]| {
+        let script = format!("mount -t tracefs nodev {TRACEFS} && exec \"$@\"");
+        Command::new("unshare").args(["-m", "sh", "-c", &script, "sh"]).args(words).output().ok()
+    };
+    let probe = with_tracefs(&["test", "-d", &format!("{TRACEFS}/events/syscalls")]);
+    if !probe.is_some_and(|probe| probe.status.success()) {
+        return lacks_hardware("tracefs with system calls cannot be mounted");
+    }
+    let output = with_tracefs(&[std::env::current_exe().unwrap().to_str().unwrap()]).unwrap();
+    std::io::stderr().write_all(&output.stderr).unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
 }
 
 #[test]
@@ -128,6 +147,51 @@ fn fields_are_those_that_the_command_caused() {
     let timeline: Value = serde_json::from_slice(&fs::read(scratch.file("timeline.json")).unwrap()).unwrap();
     let instants = timeline["traceEvents"].as_array().unwrap().iter().filter(|event| event["ph"] == "i");
     assert_eq!(instants.count(), events.len());
+}
+
+/// How many slices of each name Perfetto's trace processor finds. It must have no complaint.
+fn slices_in_perfetto(timeline: &str) -> Option<BTreeMap<String, u64>> {
+    let Some(engine) = std::env::var_os("CYCLOMETER_PERFETTO") else {
+        lacks_tool("CYCLOMETER_PERFETTO is not set");
+        return None;
+    };
+    let complaints = "select group_concat(name) from stats where value > 0 and severity != 'info'";
+    let slices =
+        "select json_group_object(name, n) from (select name, count(*) as n from slice group by name)";
+    let mut node = Command::new("node");
+    node.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/perfetto/query.js")).arg(engine);
+    let ran = run(node.args([timeline, complaints, slices]));
+    let [.., complaints, slices] = ran.stdout.lines().collect::<Vec<_>>()[..] else {
+        panic!("{}", ran.stderr)
+    };
+    assert_eq!(complaints, "");
+    Some(serde_json::from_str(slices).unwrap())
+}
+
+#[test]
+fn perfetto_finds_every_call_and_event_in_the_timeline() {
+    if Guest::detect().is_some() || !can_trace() {
+        return;
+    }
+    let scratch = Scratch::new();
+    let timeline = scratch.file("timeline.json");
+    let line =
+        format!("trace -s --json - -e raw_syscalls:*,sched:sched_process_exec --timeline {timeline} --");
+    let mut command = cyclometer(&line);
+    command.arg(std::env::current_exe().unwrap()).env("WORK", "");
+    let summary = traced(command.args(["--exact", "works_in_threads_and_a_child", "--include-ignored"]));
+    let Some(found) = slices_in_perfetto(&timeline) else { return };
+
+    let mut expected = BTreeMap::new();
+    for (list, key) in [("syscalls", "calls"), ("unfinished", "calls"), ("counts", "count")] {
+        for row in summary[list].as_array().unwrap() {
+            *expected.entry(row["name"].as_str().unwrap().to_owned()).or_default() +=
+                row[key].as_u64().unwrap();
+        }
+    }
+    expected.retain(|name, _| !name.starts_with("raw_syscalls:"));
+    assert!(expected["write"] >= 500);
+    assert_eq!(found, expected);
 }
 
 #[test]
