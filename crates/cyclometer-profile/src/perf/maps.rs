@@ -54,7 +54,8 @@ impl Modules {
         let path = text(body.0);
         if record.misc & misc::MODE == misc::KERNEL {
             let Some(symbol) = path.strip_prefix(KERNEL_NAME) else {
-                return Some(self.kernel_mapping(path, id, start, length));
+                // Hidden addresses all read as 0, and the last module then seems to hold the whole kernel.
+                return Some(self.kernel_mapping(path, id, start, if start == 0 { 0 } else { length }));
             };
             self.anchor = (offset != 0 && !symbol.is_empty())
                 .then(|| KernelAnchor { symbol: format!("{symbol:.256}"), address: VirtualAddress(offset) });

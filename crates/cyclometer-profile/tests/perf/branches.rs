@@ -96,3 +96,12 @@ fn branches_leave_the_modules_that_perf_names() {
     }
     assert!(compared > 1, "{table}");
 }
+
+#[test]
+fn a_kernel_whose_addresses_were_hidden_is_not_taken_for_its_last_module() {
+    let Some(path) = corpus("perf-data/simpleperf/perf_b.data") else { return };
+    let report = HotBranches::open(path).unwrap();
+    let modules: Vec<_> = report.lines().iter().filter_map(|line| line.code.module.as_deref()).collect();
+    assert!(modules.iter().any(|name| name.contains("kernel")), "{modules:?}");
+    assert!(!modules.iter().any(|name| name.contains("pata_acpi")), "{modules:?}");
+}
