@@ -101,13 +101,13 @@ pub struct Profile {
     pub throttled: u64,
     /// What the reader must be told.
     pub warnings: Vec<String>,
+    /// Whether any of the warnings is of a [`Record::Gap`](crate::record::Record::Gap).
+    pub has_gaps: bool,
 }
 
 impl Profile {
     /// Whether records are known to be missing: lost, throttled, damaged, or beyond where the file was cut.
     pub fn is_incomplete(&self) -> bool {
-        let signs = ["read only up to", "never finished", "were left out"];
-        let tells_of_a_gap = |warning: &String| signs.iter().any(|sign| warning.contains(sign));
-        self.dropped > 0 || self.throttled > 0 || self.warnings.iter().any(tells_of_a_gap)
+        self.dropped > 0 || self.throttled > 0 || self.has_gaps
     }
 }

@@ -223,9 +223,11 @@ pub enum Record {
     Exit(Task),
     /// A context switch.
     Switch(Task, Timestamp, SwitchKind),
-    /// A gap.
+    /// A gap that the kernel reported.
     Loss(Loss),
-    /// Something that whoever reads the profile must be told, such as where a damaged file ended.
+    /// Any other gap, in words, such as where a damaged file ended. Totals are then too low.
+    Gap(String),
+    /// Something else that whoever reads the profile must be told.
     Warning(String),
 }
 

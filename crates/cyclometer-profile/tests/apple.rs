@@ -59,8 +59,9 @@ impl Decoded {
     }
 
     fn warnings(&self) -> String {
-        let warning =
-            |record: &Record| if let Record::Warning(text) = record { Some(text.clone()) } else { None };
+        let warning = |record: &Record| {
+            if let Record::Gap(text) | Record::Warning(text) = record { Some(text.clone()) } else { None }
+        };
         self.0.iter().filter_map(warning).collect::<Vec<_>>().join("\n")
     }
 

@@ -91,7 +91,7 @@ fn enter(records: Vec<Record>, rate: Rate, times: Times, ledger: &mut Ledger) ->
             Record::Event(event) => is_clock = event.unit == WeightUnit::Nanoseconds,
             Record::Map(mapping) => ledger.map(mapping),
             Record::Sample(sample) => samples.push(sample),
-            Record::Warning(warning) => ledger.note(&warning),
+            Record::Gap(warning) | Record::Warning(warning) => ledger.note(&warning),
             _ => {}
         }
     }

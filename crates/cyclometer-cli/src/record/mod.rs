@@ -79,7 +79,7 @@ fn sample(
     let is_outlived = false;
     let (mut file, drained) = recorder.finish();
     if is_outlived {
-        file.take(Record::Warning(outlived().to_string()));
+        file.take(Record::Gap(outlived().to_string()));
     }
     match drained.and(watched) {
         Ok(watched) => conclude(args, Some(&obtained), file, &watched),

@@ -67,11 +67,11 @@ pub fn read(input: &mut dyn BufRead, sink: &mut dyn Sink) -> Result<(), Unreadab
         report.give(&mut allowance, sink);
         damaged += report.damaged_lines;
     }
-    if damaged > 0 {
-        warnings.push(format!("{damaged} lines of the call graph are damaged; their samples have no stack"));
-    }
     warnings.dedup();
-    warnings.into_iter().chain(allowance.warning()).for_each(|warning| sink.take(Record::Warning(warning)));
+    warnings.into_iter().for_each(|cut| sink.take(Record::Gap(cut)));
+    let damage = (damaged > 0)
+        .then(|| format!("{damaged} lines of the call graph are damaged; their samples have no stack"));
+    damage.into_iter().chain(allowance.warning()).for_each(|warning| sink.take(Record::Warning(warning)));
     Ok(())
 }
 

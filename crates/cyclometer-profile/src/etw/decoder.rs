@@ -191,24 +191,32 @@ impl Decoder {
 
     pub(super) fn finish(mut self, sink: &mut dyn Sink) {
         self.backlog.release(None, &mut self.sources, sink);
-        let mut warn = |applies: bool, text: String| {
+        let mut warn = |applies: bool, record: Record| {
             if applies {
-                sink.take(Record::Warning(text));
+                sink.take(record);
             }
         };
         let (short, undefined) = (self.short_events, self.backlog.undefined_stacks);
-        warn(short > 0, format!("{short} of the ETW events are too short for their type, and were left out"));
+        warn(
+            short > 0,
+            Record::Gap(format!("{short} of the ETW events are too short for their type, and were left out")),
+        );
         warn(
             undefined > 0,
-            format!(
+            Record::Warning(format!(
                 "{undefined} of the stacks were cached by the kernel, and the trace ends before it lists them"
-            ),
+            )),
         );
-        warn(self.has_lost_events, "ETW reported lost events; record with more or larger buffers".to_owned());
+        warn(
+            self.has_lost_events,
+            Record::Gap("ETW reported lost events; record with more or larger buffers".to_owned()),
+        );
         warn(
             self.has_switch_batches,
-            "compact context switches are not read; for time off the CPU, record with: xperf -on Latency"
-                .to_owned(),
+            Record::Warning(
+                "compact context switches are not read; for time off the CPU, record with: xperf -on Latency"
+                    .to_owned(),
+            ),
         );
     }
 }

@@ -76,12 +76,12 @@ pub fn read(input: &mut dyn BufRead, sink: &mut dyn Sink) -> Result<(), Unreadab
     let differential =
         "every line ends in two numbers, as in a differential profile; only the last is counted";
     let warnings = [
-        skipped.describe("left out for not being a stack and a count"),
-        rounded.describe("rounded to a whole count"),
-        (paired.lines == stacks && stacks > 1).then(|| differential.to_owned()),
-        failure,
+        skipped.describe("left out for not being a stack and a count").map(Record::Gap),
+        rounded.describe("rounded to a whole count").map(Record::Warning),
+        (paired.lines == stacks && stacks > 1).then(|| Record::Warning(differential.to_owned())),
+        failure.map(Record::Gap),
     ];
-    warnings.into_iter().flatten().for_each(|warning| sink.take(Record::Warning(warning)));
+    warnings.into_iter().flatten().for_each(|warning| sink.take(warning));
     Ok(())
 }
 

@@ -93,7 +93,7 @@ impl Format {
             Self::PerfFile | Self::Etl => {
                 let (copy, cut) = spool(input)?;
                 if let Some(error) = cut {
-                    sink.take(Record::Warning(format!("the input could not be read to its end: {error}")));
+                    sink.take(Record::Gap(format!("the input could not be read to its end: {error}")));
                 }
                 self.read(&mut BufReader::with_capacity(BUFFER_BYTES, copy), search, sink)
             }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use cyclometer::sampling::{self, Format, Image, Item, Obtained, StackEnd, Switch};
-use cyclometer::{Modes, ProcessId, ThreadId};
+use cyclometer::{Cause, Modes, ProcessId, ThreadId};
 
 use super::build_ids::BuildIds;
 use super::kernel;
@@ -48,7 +48,10 @@ impl Decoder {
                 Self::Decoded
             }
         };
-        obtained.notes.iter().for_each(|note| sink.take(Record::Warning(note.to_string())));
+        for note in &obtained.notes {
+            let record = if note.cause() == Cause::NotCounted { Record::Gap } else { Record::Warning };
+            sink.take(record(note.to_string()));
+        }
         decoder
     }
 
@@ -66,7 +69,7 @@ impl Decoder {
             (Item::Name(process, thread, name), _) => Record::Name(Task { process, thread }, name),
             (Item::Switch(process, thread, time, way), _) => switch(process, thread, time, way),
             (Item::Lost(count), _) => Record::Loss(Loss::Dropped(count)),
-            (Item::Warning(reason), _) => Record::Warning(reason.to_string()),
+            (Item::Warning(reason), _) => Record::Gap(reason.to_string()),
         };
         sink.take(record);
     }

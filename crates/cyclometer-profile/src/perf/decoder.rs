@@ -106,7 +106,7 @@ impl Decoder {
             [(self.malformed, "damaged records"), (self.orphaned, "samples of no known event")]
         {
             if count > 0 {
-                sink.take(Record::Warning(format!("{what} were left out ({count})")));
+                sink.take(Record::Gap(format!("{what} were left out ({count})")));
             }
         }
         for problem in self.unwinder.iter().flat_map(Unwinder::problems) {
@@ -115,9 +115,17 @@ impl Decoder {
     }
 
     pub(super) fn warn_once(&mut self, warning: &'static str, sink: &mut dyn Sink) {
-        if !self.warned.contains(&warning) {
-            self.warned.push(warning);
-            sink.take(Record::Warning(warning.into()));
+        self.tell_once(Record::Warning, warning, sink);
+    }
+
+    pub(super) fn tell_gap_once(&mut self, gap: &'static str, sink: &mut dyn Sink) {
+        self.tell_once(Record::Gap, gap, sink);
+    }
+
+    fn tell_once(&mut self, record: fn(String) -> Record, text: &'static str, sink: &mut dyn Sink) {
+        if !self.warned.contains(&text) {
+            self.warned.push(text);
+            sink.take(record(text.into()));
         }
     }
 
@@ -275,7 +283,7 @@ impl Decoder {
         }
         if flags & aux::COLLISION != 0 {
             let warning = "SPE skipped samples that came while it followed a slow operation; record with a longer period";
-            self.warn_once(warning, sink);
+            self.tell_gap_once(warning, sink);
         }
         Some(())
     }

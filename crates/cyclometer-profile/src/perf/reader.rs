@@ -90,6 +90,8 @@ struct Session<'a> {
     has_events: bool,
     /// Warnings that wait until the file has proved not to be one of ours, which needs no tables.
     caveats: Vec<&'static str>,
+    /// Likewise, for those that make totals too low.
+    gaps: Vec<&'static str>,
     /// The parts so far of a record that simpleperf split.
     parts: Vec<u8>,
     has_records: bool,
@@ -103,6 +105,7 @@ impl<'a> Session<'a> {
             queue: Queue::default(),
             has_events: true,
             caveats: Vec::new(),
+            gaps: Vec::new(),
             parts: Vec::new(),
             has_records: false,
         }
@@ -119,7 +122,7 @@ impl<'a> Session<'a> {
         for (feature, section) in header.features(sections)? {
             outcome = outcome.and(match feature {
                 feature::DIRECTORY => {
-                    self.caveats.push(SPLIT_BY_THREADS);
+                    self.gaps.push(SPLIT_BY_THREADS);
                     Some(())
                 }
                 feature::SIMPLEPERF_FILES | feature::SIMPLEPERF_FILES2 => sections
@@ -141,7 +144,7 @@ impl<'a> Session<'a> {
         sink: &mut dyn Sink,
     ) -> Result<(), Unreadable> {
         if !header.is_finished() {
-            self.caveats.push("the recording was never finished, so it lacks its last samples, and may lack build ids and event names");
+            self.gaps.push("the recording was never finished, so it lacks its last samples, and may lack build ids and event names");
         }
         self.run(
             Records::new(input, header.data.offset, header.is_finished().then(|| header.data.end())),
@@ -179,6 +182,7 @@ impl<'a> Session<'a> {
         }
         self.queue.end();
         self.release(sink);
+        self.gaps.iter().for_each(|gap| self.decoder.tell_gap_once(gap, sink));
         if self.queue.is_disordered {
             self.caveats
                 .push("records are too far out of order to sort, so some samples may have wrong names");
@@ -186,7 +190,7 @@ impl<'a> Session<'a> {
         self.caveats.iter().for_each(|caveat| self.decoder.warn_once(caveat, sink));
         self.decoder.finish(sink);
         if let Err(damage) = outcome {
-            sink.take(Record::Warning(format!(
+            sink.take(Record::Gap(format!(
                 "the recording was read only up to byte {}: {damage}",
                 records.start
             )));
@@ -254,7 +258,7 @@ impl<'a> Session<'a> {
                 let parts = std::mem::take(&mut self.parts);
                 match Raw::first(&parts) {
                     Some((record, _)) => self.take_whole(record, sink),
-                    None => self.decoder.warn_once("a record that simpleperf split is damaged", sink),
+                    None => self.decoder.tell_gap_once("a record that simpleperf split is damaged", sink),
                 }
             }
             _ => self.take_whole(record, sink),

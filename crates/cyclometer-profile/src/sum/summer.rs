@@ -76,8 +76,7 @@ impl Summer {
 
     fn sample(&mut self, sample: &Sample) -> Option<usize> {
         let Some(event) = self.profile.events.get(sample.event.0 as usize) else {
-            self.warnings.add("samples of an undeclared event were left out".into());
-            return None;
+            return self.add(Record::Gap("samples of an undeclared event were left out".into()));
         };
         let stack = self.interner.stack(sample, &self.spaces);
         let sighting = Sighting { stack, completeness: sample.completeness, time: sample.time };
@@ -176,6 +175,10 @@ impl Summer {
                 self.profile.dropped = self.profile.dropped.saturating_add(count);
             }
             Record::Loss(Loss::Throttled) => self.profile.throttled += 1,
+            Record::Gap(warning) => {
+                self.profile.has_gaps = true;
+                self.warnings.add(warning);
+            }
             Record::Warning(warning) => self.warnings.add(warning),
         }
         None

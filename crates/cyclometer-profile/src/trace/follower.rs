@@ -234,7 +234,7 @@ impl<L: Listener> Sink for Trace<L> {
                     "the kernel paused recording, for an unknown number of events",
                 ));
             }
-            Record::Warning(text) => self.note(Reason::new(Cause::Imprecise, text)),
+            Record::Gap(text) | Record::Warning(text) => self.note(Reason::new(Cause::Imprecise, text)),
             _ => {}
         }
     }

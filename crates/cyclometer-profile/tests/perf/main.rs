@@ -43,9 +43,9 @@ fn samples(records: &[Record]) -> impl Iterator<Item = &Sample> {
 }
 
 fn warnings(records: &[Record]) -> impl Iterator<Item = &str> {
-    records
-        .iter()
-        .filter_map(|record| if let Record::Warning(text) = record { Some(&text[..]) } else { None })
+    records.iter().filter_map(|record| {
+        if let Record::Gap(text) | Record::Warning(text) = record { Some(&text[..]) } else { None }
+    })
 }
 
 /// The events that have samples, in order, and how many each has.

@@ -272,10 +272,11 @@ fn data_is_named_by_the_mappings_of_its_moment() {
 
 #[test]
 fn a_total_is_exact_only_if_each_access_was_recorded_and_none_was_lost() {
-    let cut = Record::Warning("the recording was read only up to byte 9: it is cut short".into());
+    let cut = Record::Gap("in any words".into());
+    let remark = Record::Warning("names were left out".into());
     let gaps = [Record::Loss(Loss::Dropped(3)), Record::Loss(Loss::Throttled), cut].map(|gap| (1, Some(gap)));
-    for (period, gap) in [(1, None), (5, None)].into_iter().chain(gaps) {
-        let is_exact = period == 1 && gap.is_none();
+    for (period, gap) in [(1, None), (5, None), (1, Some(remark))].into_iter().chain(gaps) {
+        let is_exact = period == 1 && matches!(gap, None | Some(Record::Warning(_)));
         let mut stream = Stream::of(&["watch:counter"]);
         (0..4).for_each(|_| stream.add(0, 1, period, touch(0x1000)));
         gap.into_iter().for_each(|gap| stream.0.take(gap));

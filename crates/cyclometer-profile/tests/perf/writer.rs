@@ -82,7 +82,7 @@ pub(crate) fn stream(seed: u64, length: u64) -> Vec<Record> {
                 pick(random, &[SwitchKind::In, SwitchKind::Blocked, SwitchKind::Preempted]),
             ),
             8 => Record::Loss(pick(random, &[Loss::Throttled, Loss::Dropped(9)])),
-            9 => Record::Warning("mind the gap".into()),
+            9 => pick(random, &[Record::Gap as fn(_) -> _, Record::Warning])("mind the gap".into()),
             _ => Record::Sample(Sample {
                 event: EventId(random.below(events) as u32),
                 task: task(random),
@@ -174,7 +174,7 @@ fn a_kill_loses_at_most_a_quarter_of_a_second() {
     records.iter().for_each(|record| writer.take(record.clone()));
     drop(writer);
     let mut found = read(&bytes).unwrap();
-    assert!(matches!(found.pop(), Some(Record::Warning(text)) if text.contains("cut short")));
+    assert!(matches!(found.pop(), Some(Record::Gap(text)) if text.contains("cut short")));
     let lost = samples(records.strip_prefix(&found[..]).unwrap())
         .filter_map(|sample| sample.time)
         .collect::<Vec<_>>();

@@ -25,7 +25,7 @@ pub enum Item {
     Switch(ProcessId, ThreadId, Duration, Switch),
     /// This many records were dropped, beyond those that other items tell of.
     Lost(u64),
-    /// Something that went wrong after the start, such as a gap of unknown size.
+    /// Why samples are missing, in a number that is not known.
     Warning(Reason),
 }
 

@@ -54,7 +54,9 @@ impl Bench {
             match record {
                 Record::Event(event) => text += &format!("{}; ", event.name),
                 Record::Sample(sample) if sample.event.0 == 0 => samples += sample.count,
-                Record::Warning(warning) if !warning.starts_with("1 samples of the kernel") => {
+                Record::Gap(warning) | Record::Warning(warning)
+                    if !warning.starts_with("1 samples of the kernel") =>
+                {
                     text += &warning
                 }
                 _ => {}

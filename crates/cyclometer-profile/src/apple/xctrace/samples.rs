@@ -153,7 +153,9 @@ impl<'a> Samples<'a> {
             ),
         ];
         let remarks = remarks.into_iter().filter_map(|(applies, remark)| applies.then_some(remark));
-        for warning in summary.warnings.into_iter().chain(self.allowance.warning()).chain(remarks) {
+        let record = if summary.is_damaged { Record::Gap } else { Record::Warning };
+        summary.warnings.into_iter().for_each(|warning| self.sink.take(record(warning)));
+        for warning in self.allowance.warning().into_iter().chain(remarks) {
             self.sink.take(Record::Warning(warning));
         }
     }

@@ -50,12 +50,12 @@ pub(super) fn tell_gaps<R: Read + Seek + ?Sized>(
     sink: &mut dyn Sink,
 ) {
     let session = file.session();
-    let mut warnings = Vec::from_iter(merged.err().map(|error| format!("{error}; later events are missing")));
+    let cut = merged.err().map(|error| format!("{error}; later events are missing"));
     if session.events_lost > 0 {
         sink.take(Record::Loss(Loss::Dropped(session.events_lost.into())));
     }
+    file.warnings().into_iter().chain(cut).for_each(|gap| sink.take(Record::Gap(gap)));
     if session.clock.is_none() {
-        warnings.push("the file gives no rate for its clock, so times assume 10 MHz".to_owned());
+        sink.take(Record::Warning("the file gives no rate for its clock, so times assume 10 MHz".to_owned()));
     }
-    file.warnings().into_iter().chain(warnings).for_each(|warning| sink.take(Record::Warning(warning)));
 }

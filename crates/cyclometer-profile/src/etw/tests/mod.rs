@@ -36,7 +36,11 @@ fn mappings(records: &[Record]) -> Vec<&Mapping> {
 fn warnings(records: &[Record]) -> Vec<&str> {
     records
         .iter()
-        .filter_map(|record| if let Record::Warning(text) = record { Some(&**text) } else { None })
+        .filter_map(
+            |record| {
+                if let Record::Gap(text) | Record::Warning(text) = record { Some(&**text) } else { None }
+            },
+        )
         .collect()
 }
 

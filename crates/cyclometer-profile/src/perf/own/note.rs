@@ -41,6 +41,8 @@ pub(super) mod tag {
     pub(crate) const WARNING: u8 = 7;
     /// Before any sample: whether they have accesses, and whether branches.
     pub(crate) const EXTRAS: u8 = 8;
+    /// The words that tell of it.
+    pub(crate) const GAP: u8 = 9;
 }
 
 const UNITS: [WeightUnit; 3] = [WeightUnit::Nanoseconds, WeightUnit::Occurrences, WeightUnit::Samples];

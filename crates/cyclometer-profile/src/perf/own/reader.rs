@@ -41,7 +41,7 @@ pub(in crate::perf) fn read(
         }
     };
     let cause = if matches!(damage, Damage::Cut) { ", as by a kill or a full disk" } else { "" };
-    sink.take(Record::Warning(format!(
+    sink.take(Record::Gap(format!(
         "the recording was read only up to byte {}: {damage}{cause}",
         records.start
     )));
@@ -118,6 +118,7 @@ impl Reader {
             tag::EXCESS => self.excess = Excess::parse(fields)?,
             tag::EXTRAS => self.extras = Extras { accesses: fields.u8()? != 0, branches: fields.u8()? != 0 },
             tag::EXEC => sink.take(Record::Exec(ProcessId(fields.u32()?))),
+            tag::GAP => sink.take(Record::Gap(note::text(fields)?)),
             tag::WARNING => sink.take(Record::Warning(note::text(fields)?)),
             _ => {}
         }

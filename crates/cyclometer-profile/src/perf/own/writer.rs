@@ -358,6 +358,7 @@ impl<W: Write + Seek> Sink for Writer<W> {
             Record::Exit(task) => self.life(kind::EXIT, task, task),
             Record::Switch(task, time, switch) => self.switch(task, time, switch),
             Record::Loss(loss) => self.loss(loss),
+            Record::Gap(gap) => self.note(tag::GAP, |out| note::put_text(out, &gap)),
             Record::Warning(warning) => self.note(tag::WARNING, |out| note::put_text(out, &warning)),
         }
         if self.buffer.len() >= BUFFER_BYTES || self.latest.since(self.flushed) >= FLUSH_INTERVAL {

@@ -248,7 +248,8 @@ fn join<S: SamplingSys>(
             return Err(foreign_process().into());
         }
         let consequence = format!("{} of the threads are not sampled", attachment.denied.len());
-        notes.push(foreign_process().preceded_by(&consequence));
+        let denial = foreign_process().preceded_by(&consequence);
+        notes.push(Reason::new(Cause::NotCounted, denial.text()).with_remedy("run as root"));
     }
     attachment.enable(machine.sys)?;
     Ok((attachment, processes))
