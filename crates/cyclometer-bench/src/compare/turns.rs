@@ -216,7 +216,8 @@ impl Referee<'_> {
                 let before = self.number(pair, side, Request::Company)?;
                 std::thread::sleep(4 * THREADED_TURN);
                 let idle_ns = self.number(pair, side, Request::Company)?.saturating_sub(before);
-                habits.is_restless |= Duration::from_nanos(idle_ns) > THREADED_TURN;
+                habits.is_restless |=
+                    Duration::from_nanos(idle_ns) > THREADED_TURN || pair.workers[side].has_runnable_helper();
             }
         }
         let [first, second] = habits.iterations;

@@ -14,7 +14,9 @@ pub(crate) use self::linux::*;
 pub(crate) use self::machine::machine_identity;
 #[cfg(not(target_os = "linux"))]
 pub(crate) use self::portable::*;
-pub(crate) use self::sharing::{CAN_SUSPEND, Pin, company_ns, current_cpu, set_suspended};
+pub(crate) use self::sharing::{
+    CAN_SUSPEND, Pin, company_ns, current_cpu, has_runnable_helper, set_suspended,
+};
 pub(crate) use self::stdout::reserve_stdout;
 
 /// What a worker tells its tracer.

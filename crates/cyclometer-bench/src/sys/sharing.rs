@@ -130,6 +130,18 @@ pub(crate) fn company_ns() -> u64 {
     all.saturating_sub(own) / 3
 }
 
+/// On a busy machine a spinning thread may get no CPU time for a while, but it stays runnable.
+pub(crate) fn has_runnable_helper(child: u32) -> bool {
+    let is_runnable = |thread: std::fs::DirEntry| {
+        let stat = std::fs::read_to_string(thread.path().join("stat")).unwrap_or_default();
+        // The state follows the name, which may hold anything.
+        stat.rsplit_once(") ").is_some_and(|(_, rest)| rest.starts_with('R'))
+            && thread.file_name() != *child.to_string()
+    };
+    cfg!(target_os = "linux")
+        && std::fs::read_dir(format!("/proc/{child}/task")).into_iter().flatten().flatten().any(is_runnable)
+}
+
 pub(crate) const CAN_SUSPEND: bool = cfg!(unix);
 
 /// Stops or continues a child that has not been waited for.

@@ -51,7 +51,7 @@ pub(crate) enum Heard {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Printing {
     Discarded,
-    /// It joins the standard error, so that [`Ran::has_printed`] covers both.
+    /// It joins the standard error, so that output on either is noticed.
     Noticed,
 }
 
@@ -93,6 +93,11 @@ impl Worker {
     /// Whether it has ended or was killed, so that only a new worker can go on.
     pub(crate) fn is_lost(&self) -> bool {
         self.is_lost
+    }
+
+    /// Whether a thread other than the one that serves requests wants a CPU now. Known on Linux only.
+    pub fn has_runnable_helper(&self) -> bool {
+        sys::has_runnable_helper(self.child.id())
     }
 
     /// From now on it is suspended between requests, with all its threads.

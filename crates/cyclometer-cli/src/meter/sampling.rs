@@ -187,7 +187,8 @@ impl Habits {
         let mut is_restless = false;
         if is_threaded {
             std::thread::sleep(2 * TURN);
-            is_restless = company(runner)?.saturating_sub(worked) > TURN;
+            is_restless =
+                company(runner)?.saturating_sub(worked) > TURN || runner.worker.has_runnable_helper();
         }
         Ok(Self { iterations, is_threaded, is_restless })
     }
