@@ -1,6 +1,7 @@
 //! `stat -M` and `stat --topdown` on this machine, with or without a PMU.
 
 use cyclometer_testkit::assert_matches_schema;
+use cyclometer_testkit::lacks_hardware;
 use serde_json::Value;
 
 use crate::program::{Ran, cyclometer, named, run, with_work};
@@ -13,8 +14,20 @@ fn number(list: &Value, name: &str) -> f64 {
     named(list, name)["value"].as_f64().unwrap_or_else(|| panic!("{name} in {list}"))
 }
 
+/// Wine counts none.
+fn counts_faults() -> bool {
+    let counts = stat("--json -", "f=page-faults").json()["readings"][0]["value"].is_number();
+    if !counts {
+        lacks_hardware("page faults are not counted here");
+    }
+    counts
+}
+
 #[test]
 fn a_formula_is_computed_from_the_readings_beside_it() {
+    if !counts_faults() {
+        return;
+    }
     let ran = stat("--json -", "rate = page-faults / duration_time, twice=2*rate");
     let document = ran.json();
     assert_matches_schema("stat", &document);
@@ -27,6 +40,9 @@ fn a_formula_is_computed_from_the_readings_beside_it() {
 
 #[test]
 fn runs_intervals_and_csv_have_the_metrics_too() {
+    if !counts_faults() {
+        return;
+    }
     let document = stat("-r 3 --json -", "f=page-faults + 1").json();
     assert_matches_schema("stat", &document);
     let samples = |list: &str| -> Vec<f64> {

@@ -15,6 +15,7 @@ pub(crate) enum Fault {
     /// A proxy's page comes with status 200.
     Portal,
     /// Nothing is sent for as long as the client waits.
+    #[cfg_attr(not(unix), expect(dead_code, reason = "only a signal ends it"))]
     Stall,
 }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::etw::Logger;
-use super::{Windows, WindowsSys, diagnosis, processors, resolve, sources};
+use super::{Windows, WindowsSys, diagnosis, processors, sources};
 use crate::backend::{Backend, Edge, Selection, Session};
 use crate::{
     Capability, Cause, Facility, Feature, Host, Reading, Reason, Request, Status, Survey, Target, Value,
