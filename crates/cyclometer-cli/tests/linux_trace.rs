@@ -102,6 +102,10 @@ fn the_summary_counts_the_same_calls_as_strace() {
     if !can_trace() || !has_tool("strace") {
         return;
     }
+    // strace 6.13 has no name for riscv_hwprobe, which every program there calls.
+    if cfg!(target_arch = "riscv64") && run(Command::new("strace").args(["-c", "true"])).code.is_none() {
+        return lacks_hardware("this strace crashes on any summary");
+    }
     let [ours, theirs] = counted_by_both(&COPY.split(' ').collect::<Vec<_>>());
     assert!(theirs["write"].0 >= 500);
     assert_eq!(ours, theirs);
