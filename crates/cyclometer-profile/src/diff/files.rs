@@ -112,6 +112,20 @@ impl Files {
         self.project.copies.iter().any(|copy| path.starts_with(copy))
     }
 
+    /// Whether it lies in a Rust type with `#[derive]`, which is where generated functions have their lines.
+    pub(super) fn is_derived(&self, (file, line): Position) -> bool {
+        let lines = self[file].lines.as_ref().filter(|_| self[file].name.ends_with(".rs"));
+        let Some((own, above)) = lines.and_then(|lines| lines.get(..line as usize)?.split_last()) else {
+            return false;
+        };
+        let ends_an_item = |text: &&String| text.starts_with('}') || text.trim_end().ends_with(';');
+        let within = above.iter().rev().take_while(|text| !ends_an_item(text));
+        let code =
+            [own].into_iter().chain(within).map(|text| text.trim()).filter(|text| !text.starts_with("//"));
+        code.take_while(|text| !text.contains("fn "))
+            .any(|text| text.starts_with("#[") && text.contains("derive("))
+    }
+
     /// Without its indentation.
     pub(super) fn text(&self, (file, line): Position) -> Option<&str> {
         Some(self[file].lines.as_ref()?.get((line as usize).checked_sub(1)?)?.trim())

@@ -150,6 +150,8 @@ impl Catalogue {
                     _ if module.is_some_and(|module| module.kind == ModuleKind::Kernel) => {
                         (Owner::Kernel, None)
                     }
+                    // Nobody can change it, so the line that calls it pays, as for a library.
+                    Some(home) if self.files.is_derived(home) => (Owner::Dependency, None),
                     Some(home) if is_users(&home) => (Owner::User, position.filter(is_users)),
                     _ if site.is_standard => (Owner::Standard, None),
                     _ => (Owner::Dependency, position),

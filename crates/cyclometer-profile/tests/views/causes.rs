@@ -89,6 +89,19 @@ fn a_function_that_is_the_whole_program_is_blamed_only_if_it_was_edited_and_chan
 }
 
 #[test]
+fn derived_code_is_charged_to_its_caller() {
+    let source =
+        "#[derive(Clone)]\nstruct Order {\n    items: Vec<u8>,\n}\nfn main() {\n    order.clone();\n}";
+    let built = [100, 900].map(|count| {
+        let (scratch, mut fixture) = (Scratch::new(), Fixture::new());
+        std::fs::write(scratch.file("app.rs"), source).unwrap();
+        fixture.add("app::main@app.rs:6 > app::Order::clone@app.rs:3 > libc.so!malloc", count);
+        (scratch, fixture.named())
+    });
+    assert_eq!(blamed(&compared(&built, true)), [(Some(6), None)]);
+}
+
+#[test]
 fn the_line_that_pays_is_shown_with_the_edit_behind_it() {
     let edited = SOURCE.replace("with_capacity(64)", "new()").replace("= 8", "= 16");
     let found = difference([(SOURCE, [100; 3]), (&edited, [400, 200, 100])], true);
