@@ -78,7 +78,8 @@ fn works_in_threads_and_a_child() {
 /// Each call's count and errors, by both tools.
 fn counted_by_both(words: &[&str]) -> [BTreeMap<String, (u64, u64)>; 2] {
     let scratch = Scratch::new();
-    let mut strace = Command::new("strace");
+    // In a background job SIGINT is ignored, which changes what `dd` calls. Under cyclometer it never is.
+    let mut strace = cyclometer("stat -e wall-time -- strace");
     strace.args(["-c", "-f", "-U", "name,calls,errors", "-o", &scratch.file("strace")]).args(words);
     assert_eq!(run(strace.env("WORK", "")).code, Some(0));
     let row = |line: &str| {
@@ -184,7 +185,9 @@ fn perfetto_finds_every_call_and_event_in_the_timeline() {
     let mut command = cyclometer(&line);
     command.arg(std::env::current_exe().unwrap()).env("WORK", "");
     let summary = traced(command.args(["--exact", "works_in_threads_and_a_child", "--include-ignored"]));
-    let Some(found) = slices_in_perfetto(&timeline) else { return };
+    let Some(mut found) = slices_in_perfetto(&timeline) else { return };
+    // A new thread returns from a call that it never made, which stays an event of its own.
+    found.remove("raw_syscalls:sys_exit");
 
     let mut expected = BTreeMap::new();
     for (list, key) in [("syscalls", "calls"), ("unfinished", "calls"), ("counts", "count")] {

@@ -82,7 +82,9 @@ fn every_event_matches_the_upstream_json() {
             assert_eq!(event.name(), name);
             ours.into()
         };
-        if normalised(&ours) != normalised(&theirs.clone().into()) {
+        // There the decoder uses Windows' calendar, and gives a time outside it as a number.
+        let is_beyond_windows = cfg!(windows) && own_name == "t64";
+        if !is_beyond_windows && normalised(&ours) != normalised(&theirs.clone().into()) {
             differences.push(format!("{name}\n  ours   {ours}\n  theirs {}", Value::from(theirs)));
         }
     });
