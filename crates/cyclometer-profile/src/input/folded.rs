@@ -1,5 +1,6 @@
 //! Folded stacks: on each line, frames from the outermost with `;` between them, then a count.
 
+use std::collections::BTreeSet;
 use std::io::{self, BufRead};
 
 use cyclometer::{ProcessId, ThreadId};
@@ -31,7 +32,13 @@ pub fn recognises(start: &[u8]) -> bool {
         stacks.len() + usize::from(start.len() > LONG_LINE_BYTES) >= lines.len()
             && !stacks.iter().any(|stack| stack.ends_with([':', '=']))
     };
-    are_enough && !stacks.is_empty() && !start.contains(&0)
+    are_enough && !stacks.is_empty() && !start.contains(&0) && !is_table(&stacks)
+}
+
+/// A CSV with semicolons starts its rows with a time or an id, whereas stacks share their outermost frames.
+fn is_table(rows: &[&str]) -> bool {
+    let numbers = rows.iter().filter_map(|row| row.split_once(';')?.0.parse::<u64>().ok());
+    rows.len() >= 10 && numbers.collect::<BTreeSet<_>>().len() * 10 >= rows.len() * 9
 }
 
 /// Reads one event, named `samples`. Lines that are no stack are counted in a warning.
