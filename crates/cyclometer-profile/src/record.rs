@@ -236,6 +236,9 @@ pub trait Sink {
     /// Takes its next record.
     fn take(&mut self, record: Record);
 
+    /// Comes before a sample on this CPU, in a recording that names the kinds of core.
+    fn core_kind(&mut self, _cpu: CpuId, _is_efficiency_core: bool) {}
+
     /// A sink that answers gets the kernel's events with their fields, in place of any [`Sample`].
     fn kernel_events(&mut self) -> Option<&mut dyn crate::trace::Receiver> {
         None

@@ -497,3 +497,36 @@ fn what_record_writes_of_an_export_reads_back_the_same() {
         assert_eq!(saved.folded(label), direct.folded(label));
     }
 }
+
+#[test]
+fn real_leaks_are_read_whole_or_not_at_all() {
+    let Some(export) = recording("xcode27/Leaks__Leaks.xml") else { return };
+    let leaks = xctrace::summaries::leaks(&mut export.as_bytes()).unwrap();
+    assert_eq!((leaks.len(), leaks.iter().map(|leak| leak.bytes).sum::<u64>()), (7, 1232));
+    assert_eq!(leaks.iter().filter_map(|leak| leak.frame.as_deref()).collect::<Vec<_>>(), ["0x197c882ef"]);
+    let other = recording("xcode27/VM-Tracker__Regions-Map.xml").unwrap();
+    for unusable in [&export[..export.len() / 2], &other, "<trace-query-result></trace-query-result>"] {
+        assert!(xctrace::summaries::leaks(&mut unusable.as_bytes()).is_err(), "{unusable}");
+    }
+}
+
+#[test]
+fn real_page_faults_sum_as_microsoft_decodes_them() {
+    let Some(export) = recording("ms-apple/trace_memory.xml") else { return };
+    let baseline = recording("ms-apple/trace_memory_baseline.xml").unwrap();
+    for process in [None, Some(3189), Some(72)] {
+        let mut expected = BTreeMap::<String, (u64, u64)>::new();
+        for row in
+            baseline.lines().map(|line| line.split(',').collect::<Vec<_>>()).filter(|row| row.len() > 5)
+        {
+            if process.is_none_or(|process| row[4].parse() == Ok(process)) {
+                let (count, time) = expected.entry(row[3].to_owned()).or_default();
+                (*count, *time) = (*count + 1, *time + row[1].parse::<u64>().unwrap());
+            }
+        }
+        let faults = xctrace::summaries::operations(&mut export.as_bytes(), process.map(ProcessId)).unwrap();
+        assert!(!faults.is_empty());
+        let found = faults.into_iter().map(|kind| (kind.name, (kind.count, kind.nanoseconds)));
+        assert_eq!(found.collect::<BTreeMap<_, _>>(), expected);
+    }
+}

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{BufReader, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use cyclometer::{Amount, Cause, Reading, Readings, Reason, Scope, Unit, Value};
 
@@ -28,6 +28,7 @@ pub struct Recording {
     pub notes: Vec<String>,
     xctrace: PathBuf,
     workspace: Workspace,
+    trace: PathBuf,
     run: Run,
     /// The table of contents, as it was exported.
     contents: Vec<u8>,
@@ -44,8 +45,18 @@ impl Recording {
         was_interrupted: bool,
     ) -> Result<Self, Failure> {
         let (notes, run, contents) = (Vec::new(), Run::default(), Vec::new());
-        let mut recording =
-            Self { status: 0, was_interrupted, was_stopped: false, notes, xctrace, workspace, run, contents };
+        let trace = workspace.trace();
+        let mut recording = Self {
+            status: 0,
+            was_interrupted,
+            was_stopped: false,
+            notes,
+            xctrace,
+            workspace,
+            trace,
+            run,
+            contents,
+        };
         let read = recording.export(processes, &["--toc"])?.read_to_end(&mut recording.contents);
         let run = read.ok().and_then(|_| Run::read_all(&mut &recording.contents[..]).pop());
         recording.run = run.ok_or_else(|| recording.give_up("the trace's table of contents lists no run"))?;
@@ -115,10 +126,40 @@ impl Recording {
         Ok(counts.into_iter().chain([elapsed]).collect())
     }
 
+    /// What the table of contents says.
+    pub fn run(&self) -> &Run {
+        &self.run
+    }
+
+    /// Moves the trace to where it will stay, on the same file system.
+    pub fn keep_as(&mut self, path: &Path) -> Result<(), Failure> {
+        let moved = fs::rename(&self.trace, path);
+        moved.map_err(|error| self.give_up(&format!("cannot move the trace to {path:?}: {error}")))?;
+        path.clone_into(&mut self.trace);
+        Ok(())
+    }
+
+    /// The table of contents and then one table, which together are what `report` reads best.
+    pub fn table(&mut self, processes: &mut dyn Processes, schema: &str) -> Result<impl Read, Failure> {
+        let export = self.export(processes, &["--xpath", &self.run.xpath(schema)])?;
+        Ok(self.contents.chain(export))
+    }
+
+    /// One of the views that Instruments shows under a track.
+    pub fn detail(
+        &mut self,
+        processes: &mut dyn Processes,
+        track: &str,
+        detail: &str,
+    ) -> Result<File, Failure> {
+        let run = format!(r#"/trace-toc/run[@number="{}"]"#, self.run.number);
+        let xpath = format!(r#"{run}/tracks/track[@name="{track}"]/details/detail[@name="{detail}"]"#);
+        self.export(processes, &["--xpath", &xpath])
+    }
+
     fn export(&mut self, processes: &mut dyn Processes, selection: &[&str]) -> Result<File, Failure> {
         let file = self.workspace.file("export.xml");
-        let mut arguments: Vec<OsString> =
-            vec!["export".into(), "--input".into(), self.workspace.trace().into()];
+        let mut arguments: Vec<OsString> = vec!["export".into(), "--input".into(), self.trace.clone().into()];
         arguments.extend(["--output".into(), file.clone().into()]);
         arguments.extend(selection.iter().map(OsString::from));
         let invocation = self.workspace.invocation(&self.xctrace, arguments);
@@ -141,11 +182,9 @@ impl Recording {
 
     /// The run may not be repeatable, so its trace stays.
     fn give_up(&mut self, problem: &str) -> Failure {
-        self.workspace.keep();
-        remedied(
-            Cause::Failed,
-            problem,
-            format!("open {:?} in Instruments, then remove it", self.workspace.trace()),
-        )
+        if self.trace == self.workspace.trace() {
+            self.workspace.keep();
+        }
+        remedied(Cause::Failed, problem, format!("open {:?} in Instruments, then remove it", self.trace))
     }
 }

@@ -56,6 +56,8 @@ pub struct Job {
     pub search_path: OsString,
     /// The user's directory for temporary files.
     pub temporary_directory: PathBuf,
+    /// Where xctrace is to write instead.
+    pub trace_directory: Option<PathBuf>,
 }
 
 /// Why there is no recording.
@@ -79,6 +81,7 @@ impl Job {
             keeps_stdout_clear: false,
             search_path: std::env::var_os("PATH").unwrap_or_default(),
             temporary_directory: std::env::temp_dir(),
+            trace_directory: None,
         }
     }
 
@@ -87,7 +90,8 @@ impl Job {
         let subject = self.subject_arguments()?;
         let xctrace = tool::find(processes)?;
         tool::check_template(processes, &xctrace, &self.template)?;
-        let workspace = Workspace::create(&self.temporary_directory)?;
+        let parent = self.trace_directory.as_ref().unwrap_or(&self.temporary_directory);
+        let workspace = Workspace::create(parent, &self.temporary_directory)?;
         let mut arguments: Vec<OsString> = vec!["record".into(), "--template".into(), self.template.clone()];
         arguments.extend(["--output".into(), workspace.trace().into(), "--no-prompt".into()]);
         if let Some(limit) = self.time_limit {

@@ -53,7 +53,8 @@ pub trait Processes {
 }
 
 impl Invocation {
-    pub(super) fn new(program: impl Into<PathBuf>, arguments: &[&str]) -> Self {
+    /// With our own `TMPDIR`.
+    pub fn new(program: impl Into<PathBuf>, arguments: &[&str]) -> Self {
         let arguments = arguments.iter().map(OsString::from).collect();
         Self { program: program.into(), arguments, temporary_directory: None }
     }
@@ -61,7 +62,7 @@ impl Invocation {
 
 impl Finished {
     /// xctrace writes some of its errors to standard output.
-    pub(super) fn complaint(&self) -> String {
+    pub fn complaint(&self) -> String {
         let mut lines = self.errors.lines().chain(self.output.lines()).map(str::trim);
         lines.find(|line| !line.is_empty()).map_or_else(|| format!("status {}", self.status), String::from)
     }

@@ -13,12 +13,14 @@ use super::{Failure, Invocation, failure};
 #[derive(Debug)]
 pub(super) struct Workspace {
     directory: PathBuf,
+    /// The user's.
+    temporary_directory: PathBuf,
     earlier_buffers: BTreeSet<PathBuf>,
     is_kept: bool,
 }
 
 impl Workspace {
-    pub(super) fn create(parent: &Path) -> Result<Self, Failure> {
+    pub(super) fn create(parent: &Path, temporary_directory: &Path) -> Result<Self, Failure> {
         let mut builder = fs::DirBuilder::new();
         builder.recursive(false);
         #[cfg(unix)]
@@ -27,7 +29,11 @@ impl Workspace {
         loop {
             let directory = parent.join(format!("cyclometer-{}-{attempt}", std::process::id()));
             match builder.create(&directory) {
-                Ok(()) => return Ok(Self { directory, earlier_buffers: buffers_in(parent), is_kept: false }),
+                Ok(()) => {
+                    let earlier_buffers = buffers_in(temporary_directory);
+                    let temporary_directory = temporary_directory.to_owned();
+                    return Ok(Self { directory, temporary_directory, earlier_buffers, is_kept: false });
+                }
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => attempt += 1,
                 Err(error) => {
                     return Err(failure(
@@ -62,8 +68,7 @@ impl Workspace {
     /// Some versions leave the kernel's raw buffer in the user's directory, whatever `TMPDIR` says. Nothing proves
     /// that a new one is ours, so it is named and not removed.
     pub(super) fn stray_buffers(&self) -> Vec<PathBuf> {
-        let present = self.directory.parent().map(buffers_in).unwrap_or_default();
-        present.difference(&self.earlier_buffers).cloned().collect()
+        buffers_in(&self.temporary_directory).difference(&self.earlier_buffers).cloned().collect()
     }
 }
 

@@ -29,7 +29,12 @@ pub(super) enum Cell {
     Thread(Rc<Thread>),
     ThreadId(ThreadId),
     Process(ProcessId),
-    Core(CpuId),
+    /// With whether it is an efficiency core, where the export names its kind.
+    Core(CpuId, Option<bool>),
+    /// A system call, or a kind of page fault.
+    Operation(Rc<str>),
+    /// In nanoseconds.
+    Duration(u64),
     IsRunning(bool),
     Weight(WeightUnit, u64),
     Counters(Rc<[u64]>),
@@ -115,7 +120,17 @@ fn interpret(element: &Element, children: &[Cell]) -> Option<Cell> {
             process: first!(children, Cell::Process(id) => *id),
             name: element.attribute("fmt").as_deref().and_then(thread_name),
         })),
-        "core" => Cell::Core(CpuId(text.parse().ok()?)),
+        "core" => {
+            // An Intel Mac has `(SMT Core)`, which is no kind.
+            let is_efficient = element.attribute("fmt").and_then(|label| match label.split_once(" (")?.1 {
+                "E Core)" | "Efficiency)" => Some(true),
+                "P Core)" | "Performance)" => Some(false),
+                _ => None,
+            });
+            Cell::Core(CpuId(text.parse().ok()?), is_efficient)
+        }
+        "syscall" | "vm-op" => Cell::Operation(element.attribute("fmt").as_deref().unwrap_or(text).into()),
+        "duration" => Cell::Duration(text.parse().ok()?),
         "thread-state" => Cell::IsRunning(text == "Running"),
         "weight" => Cell::Weight(WeightUnit::Nanoseconds, text.parse().ok()?),
         "cycle-weight" | "pmc-event" => Cell::Weight(WeightUnit::Occurrences, text.parse().ok()?),

@@ -8,6 +8,7 @@ mod cells;
 pub mod contents;
 mod rows;
 mod samples;
+pub mod summaries;
 pub mod totals;
 mod xml;
 

@@ -27,6 +27,8 @@ pub struct Row {
     pub time: Option<Timestamp>,
     /// Absent for a thread that was not running.
     pub cpu: Option<CpuId>,
+    /// Absent where the export names no kinds of core, as on Intel.
+    pub is_on_efficiency_core: Option<bool>,
     /// A template can ask for waiting threads too.
     pub is_running: bool,
     /// What the sample stands for.
@@ -156,7 +158,8 @@ impl Tables {
                 thread: thread.as_ref().map_or(ThreadId(0), |thread| thread.id),
             },
             time: first!(cells, Cell::Time(time) => *time),
-            cpu: first!(cells, Cell::Core(cpu) => *cpu),
+            cpu: first!(cells, Cell::Core(cpu, _) => *cpu),
+            is_on_efficiency_core: first!(cells, Cell::Core(_, Some(is_efficient)) => *is_efficient),
             is_running: first!(cells, Cell::IsRunning(is_running) => *is_running).unwrap_or(true),
             weight: first!(cells, Cell::Weight(unit, weight) => (*unit, *weight)),
             counters: first!(cells, Cell::Counters(counts) => counts.clone()),
@@ -192,7 +195,7 @@ impl Tables {
     }
 }
 
-fn damage(condition: &Condition) -> Vec<String> {
+pub(super) fn damage(condition: &Condition) -> Vec<String> {
     let length = condition.length;
     let within = condition
         .first_damage

@@ -62,6 +62,9 @@ impl<'a> Samples<'a> {
         {
             self.sink.take(Record::Name(row.task, name.chars().take(LONGEST_NAME).collect()));
         }
+        if let Some((cpu, is_efficient)) = row.cpu.zip(row.is_on_efficiency_core) {
+            self.sink.core_kind(cpu, is_efficient);
+        }
         let weights = self.weights_of(&row);
         self.give(&row, &weights);
     }

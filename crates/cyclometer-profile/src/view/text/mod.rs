@@ -13,7 +13,8 @@ pub(crate) use annotate::source_remark;
 use cyclometer::{Amount, Unit};
 pub use flat::flat;
 pub(crate) use flat::main_route;
-pub(crate) use names::{brief, clipped, fitted, without_arguments};
+pub use names::fitted;
+pub(crate) use names::{brief, clipped, without_arguments};
 pub use outline::{Direction, outline};
 pub(crate) use summary::{FEW_SAMPLES, list_problems, losses};
 pub use summary::{caveats, heading, page, warning};
@@ -43,7 +44,8 @@ impl Default for Layout {
 }
 
 impl Layout {
-    pub(crate) fn path<'a>(&self, file: &'a str) -> &'a str {
+    /// A source file's path, as short as it can be.
+    pub fn path<'a>(&self, file: &'a str) -> &'a str {
         let directory = self.directory.as_deref().filter(|directory| directory.parent().is_some());
         let inside = directory.and_then(|directory| std::path::Path::new(file).strip_prefix(directory).ok());
         // The commit in the paths of Rust's library is 40 digits that tell the reader nothing.

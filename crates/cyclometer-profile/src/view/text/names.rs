@@ -5,7 +5,7 @@ use std::borrow::Cow;
 const LONGEST: usize = 100;
 
 /// The name, with as many levels of template arguments as fit on a line.
-pub(crate) fn fitted(name: &str) -> Cow<'_, str> {
+pub fn fitted(name: &str) -> Cow<'_, str> {
     let fits = |name: &str| name.chars().count() <= LONGEST;
     if fits(name) {
         return name.into();
