@@ -1,5 +1,6 @@
 //! The `cyclometer` command.
 
+mod audit;
 mod bench;
 mod compare;
 mod diff;
@@ -16,7 +17,9 @@ mod stat;
 #[allow(unsafe_code)]
 mod sys;
 mod tables;
+mod top;
 mod topo;
+mod total;
 mod trace;
 
 use std::io::Write;
@@ -37,21 +40,40 @@ struct Cli {
     command: Command,
 }
 
+// Building the flags of every command would add a fifth to the time of a short `stat`.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
+    /// What this machine can measure, why not the rest, and the fix
     Doctor(doctor::Args),
+    /// Count a command, a process, CPUs or a cgroup
     Stat(Box<stat::Args>),
+    /// Watch counters live
+    Top(Box<top::Args>),
+    /// Say which of two commands or bench executables is faster
     Compare(Box<compare::Args>),
+    /// Run a crate's benchmarks, or compare them with a git revision
     Bench(Box<bench::Args>),
+    /// Sample a program, with stacks
     Record(Box<record::Args>),
+    /// Show where the cost of a recording lies
     Report(Box<report::Args>),
+    /// Show where the cost of two recordings differs
     Diff(Box<diff::Args>),
+    /// Sample and show the data that a program touches
     Mem(mem::Args),
+    /// Follow system calls and other kernel events
     Trace(Box<trace::Args>),
+    /// List events and metrics
     List(list::Args),
+    /// Show events' encodings, counters and passes
     Plan(plan::Args),
+    /// Install vendors' tables of events and metrics
     Tables(tables::Args),
+    /// Show cores, caches, NUMA nodes and PMUs
     Topo(topo::Args),
+    /// Find what breaks or slows on Apple Silicon
+    Audit(Box<audit::Args>),
 }
 
 fn main() {
@@ -77,6 +99,7 @@ fn run(command: Command) -> anyhow::Result<Exit> {
     match command {
         Command::Doctor(args) => doctor::run(&args),
         Command::Stat(args) => stat::run(&args),
+        Command::Top(args) => top::run(&args),
         Command::Bench(args) => bench::run(&args),
         Command::Compare(args) => compare::run(&args),
         Command::Record(args) => record::run(&args),
@@ -88,6 +111,7 @@ fn run(command: Command) -> anyhow::Result<Exit> {
         Command::Plan(args) => plan::run(&args),
         Command::Tables(args) => tables::run(&args),
         Command::Topo(args) => topo::run(&args),
+        Command::Audit(args) => audit::run(&args),
     }
 }
 

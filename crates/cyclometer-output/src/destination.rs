@@ -28,6 +28,11 @@ impl Destination {
         self.0 == Path::new("-")
     }
 
+    /// Whether [`write`](Self::write) replaces it in one step.
+    pub fn is_replaced(&self) -> bool {
+        self.replaceable_file().is_some()
+    }
+
     /// Whether writing one would replace the other, however each is spelt. Neither need exist yet.
     pub fn is_same_place(&self, other: &Self) -> bool {
         let place = |destination: &Self| {

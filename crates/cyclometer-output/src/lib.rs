@@ -25,4 +25,4 @@ pub use notes::Notes;
 pub use page::Page;
 pub use parse::decode_text;
 pub use table::{Align, Table};
-pub use text::printable;
+pub use text::{printable, width};

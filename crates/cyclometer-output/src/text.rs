@@ -16,7 +16,7 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 }
 
 /// The columns that `text` takes in a terminal, with East Asian letters and emoji as two.
-pub(crate) fn width(text: &str) -> usize {
+pub fn width(text: &str) -> usize {
     let columns = |letter| match letter {
         '\u{300}'..='\u{36f}' | '\u{200b}'..='\u{200f}' | '\u{fe00}'..='\u{fe0f}' => 0,
         '\u{1100}'..='\u{115f}'

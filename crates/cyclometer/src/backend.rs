@@ -121,4 +121,10 @@ pub(crate) trait Session {
 
     /// Whether the process of a `Target::Process` has exited. False for other targets.
     fn target_has_exited(&mut self) -> bool;
+
+    /// Whether opening again would give a split by thread other parts. Never, where parts follow the threads.
+    #[cfg(feature = "topology")]
+    fn threads_have_changed(&self) -> bool {
+        false
+    }
 }

@@ -166,6 +166,13 @@ impl Counters {
         self.session.target_has_exited()
     }
 
+    /// Whether threads have started, ended or changed their names since a split by thread fixed its parts.
+    #[cfg(feature = "topology")]
+    #[doc(hidden)]
+    pub fn threads_have_changed(&self) -> bool {
+        self.session.threads_have_changed()
+    }
+
     #[inline(always)]
     fn check_owner(&self, snapshot: &Snapshot) {
         assert!(snapshot.owner == self.identity, "the snapshot belongs to other counters");

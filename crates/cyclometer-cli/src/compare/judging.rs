@@ -33,7 +33,7 @@ pub(super) struct Judging {
     pub(super) quiet: bool,
 }
 
-fn duration(text: &str) -> Result<Duration, &'static str> {
+pub(crate) fn duration(text: &str) -> Result<Duration, &'static str> {
     parse_duration(text).filter(|time| !time.is_zero()).ok_or("expected a time such as 500ms, 30s or 2m")
 }
 

@@ -7,7 +7,7 @@
 
 mod args;
 mod executables;
-mod judging;
+pub(crate) mod judging;
 mod meters;
 mod objections;
 mod outputs;

@@ -18,6 +18,7 @@ Examples:
   cyclometer stat --topdown -M 'ipc,faults-per-ms=1e6 * page-faults / task-clock' -- ./app
   cyclometer stat -p 1234 --per-thread -I 1000
   sudo cyclometer stat -a --per-cpu --json cpus.json -- sleep 5
+  sudo cyclometer stat -a -I 15000 --openmetrics /var/lib/node_exporter/cpu.prom
 
 The exit status is the command's; 125 for cyclometer's own failure, 126 if the command cannot be
 executed and 127 if it is not found.";
@@ -116,6 +117,10 @@ pub(crate) struct Args {
     #[arg(long, value_name = "FILE")]
     pub(super) csv: Option<Destination>,
 
+    /// Keep the totals in FILE for Prometheus, replacing it after each interval; node_exporter reads *.prom
+    #[arg(long, value_name = "FILE", conflicts_with = "repeat")]
+    pub(super) openmetrics: Option<Destination>,
+
     /// Print CSV with this separator in place of the table
     #[arg(short = 'x', long, value_name = "CHAR", value_parser = separator)]
     pub(super) field_separator: Option<char>,
@@ -147,13 +152,20 @@ impl Args {
         anyhow::ensure!(!self.per_thread || self.pid.is_some(), "--per-thread needs -p");
         anyhow::ensure!(
             self.destinations().filter(|destination| destination.is_stdout()).count() <= 1,
-            "only one of --json, --csv and -o can go to standard output"
+            "only one of --json, --csv, --openmetrics and -o can go to standard output"
         );
+        if let Some(file) = self.openmetrics.as_ref().filter(|file| !file.is_stdout()) {
+            file.check()?;
+            anyhow::ensure!(
+                file.is_replaced(),
+                "--openmetrics replaces a file, and {file} is a pipe or a device"
+            );
+        }
         Ok(self.destinations().try_for_each(Destination::check)?)
     }
 
     pub(super) fn destinations(&self) -> impl Iterator<Item = &Destination> {
-        [&self.json, &self.csv, &self.output].into_iter().flatten()
+        [&self.json, &self.csv, &self.openmetrics, &self.output].into_iter().flatten()
     }
 
     pub(super) fn target(&self) -> Target {

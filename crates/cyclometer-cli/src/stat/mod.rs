@@ -3,6 +3,7 @@
 mod args;
 mod csv;
 mod json;
+mod openmetrics;
 mod output;
 mod sheet;
 mod table;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use cyclometer::{Metrics, Readings, Target};
 use cyclometer_output::{Destination, Json, WriteError};
 
+use super::openmetrics::Exposition;
 use super::sheet::Sheet;
 use super::table::IntervalLines;
 use super::{Args, Outcome, csv, json, table};
@@ -19,6 +20,7 @@ pub(super) struct Output<'a> {
     csv: Option<Stream<'a>>,
     interval_lines: IntervalLines,
     json_intervals: Vec<Json>,
+    exposition: Exposition,
 }
 
 /// Text that is sent as it comes, in whole intervals.
@@ -67,6 +69,7 @@ impl<'a> Output<'a> {
             csv: args.csv.as_ref().map(|file| Stream::new(Some(file), csv::header(CSV_FILE_SEPARATOR))),
             interval_lines: IntervalLines::default(),
             json_intervals: Vec::new(),
+            exposition: Exposition::default(),
         }
     }
 
@@ -84,11 +87,15 @@ impl<'a> Output<'a> {
             .csv
             .as_mut()
             .is_none_or(|csv| csv.show(&csv::rows(&sheet, &[], Some(time), CSV_FILE_SEPARATOR)));
-        self.report.show(&report) && csv_is_read
+        let is_exposed = self.args.openmetrics.as_ref().is_none_or(|file| {
+            self.exposition.add(&sheet);
+            file.write(&self.exposition.to_string()).is_ok()
+        });
+        self.report.show(&report) && csv_is_read && is_exposed
     }
 
     /// Tries every destination, so that one that fails does not lose the others.
-    pub(super) fn finish(self, outcome: &Outcome) -> anyhow::Result<()> {
+    pub(super) fn finish(mut self, outcome: &Outcome) -> anyhow::Result<()> {
         let (args, runs) = (self.args, &outcome.runs);
         let sheet = Sheet {
             has_passes: outcome.passes > 1,
@@ -109,7 +116,13 @@ impl<'a> Output<'a> {
             .json
             .as_ref()
             .map_or(Ok(()), |file| file.write(&json::render(args, outcome, &sheet, self.json_intervals)));
-        report.and(csv).and(json.map_err(Into::into))
+        let exposed = args.openmetrics.as_ref().map_or(Ok(()), |file| {
+            if self.exposition.is_empty() {
+                self.exposition.add(&sheet);
+            }
+            file.write(&self.exposition.to_string())
+        });
+        report.and(csv).and(json.and(exposed).map_err(Into::into))
     }
 }
 

@@ -12,6 +12,7 @@ mod own_peak;
 mod scheduler;
 #[cfg_attr(not(target_os = "linux"), path = "no_stopping.rs")]
 mod stopping;
+mod terminal;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]
@@ -25,6 +26,7 @@ pub(crate) use orphans::Orphans;
 pub(crate) use own_peak::own_peak;
 pub(crate) use scheduler::{SchedulerWatch, confine, current_cpu};
 pub(crate) use stopping::{CAN_STOP, FUTEX, Stopped, wake_promptly};
+pub(crate) use terminal::Terminal;
 #[cfg(unix)]
 pub(crate) use unix::*;
 #[cfg(windows)]

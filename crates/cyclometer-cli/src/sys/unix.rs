@@ -132,6 +132,14 @@ pub(crate) fn command(words: &[OsString]) -> Command {
     command
 }
 
+/// Gives a command no terminal, so that a prompt for a password fails and does not take the user's keys.
+pub(crate) fn deny_terminal(command: &mut Command) {
+    use std::os::unix::process::CommandExt;
+
+    // SAFETY: `setsid` takes no arguments, and is safe between `fork` and `exec`.
+    unsafe { command.pre_exec(|| if libc::setsid() < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }) };
+}
+
 pub(crate) fn exit_of(status: ExitStatus) -> Exit {
     Exit(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)))
 }

@@ -16,7 +16,7 @@ pub(super) fn shown(unit: &Unit, amount: u64) -> String {
     }
 }
 
-pub(super) fn bytes(bytes: u64) -> String {
+pub(crate) fn bytes(bytes: u64) -> String {
     shown(&Unit::Bytes, bytes)
 }
 

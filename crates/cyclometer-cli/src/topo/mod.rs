@@ -1,6 +1,6 @@
 //! `cyclometer topo`: the layout of this machine, or of a saved one.
 
-mod figures;
+pub(crate) mod figures;
 mod json;
 pub(crate) mod pin;
 mod text;

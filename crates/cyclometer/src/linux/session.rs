@@ -356,4 +356,11 @@ impl<S: LinuxSys> backend::Session for Session<S> {
     fn target_has_exited(&mut self) -> bool {
         matches!(self.plan.target, Target::Process(process) if sites::has_exited(&self.sys, process))
     }
+
+    #[cfg(feature = "topology")]
+    fn threads_have_changed(&self) -> bool {
+        self.plan.split == Split::Thread
+            && Sites::of(&Machine::new(&self.sys), &self.plan.target)
+                .is_ok_and(|now| now.thread_names(&self.sys) != self.thread_names)
+    }
 }

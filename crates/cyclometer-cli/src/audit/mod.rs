@@ -1,0 +1,93 @@
+//! `cyclometer audit`: one report on source, binaries, this Mac and a program's profile.
+
+mod args;
+mod files;
+mod mac;
+mod report;
+mod sarif;
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, ensure};
+use cyclometer_audit::Audit;
+use cyclometer_output::Destination;
+
+pub(crate) use args::Args;
+
+use crate::exit::Exit;
+use args::Form;
+use report::Report;
+
+pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
+    args.mac.check()?;
+    let paths = args.paths()?;
+    if let Some(out) = &args.out {
+        std::fs::create_dir_all(out).with_context(|| format!("cannot make the directory {out:?}"))?;
+    }
+    let documents = args.documents();
+    check(&documents, paths.iter().cloned().chain(args.mac.recording().map(PathBuf::from)).collect())?;
+
+    let audit = cyclometer_audit::audit(&paths, &args.options());
+    if audit.is_empty() && paths.iter().all(|path| !path.is_dir()) {
+        if let Some(skipped) = audit.skipped.first() {
+            anyhow::bail!("cannot audit {:?}: {}", skipped.path, skipped.reason);
+        }
+        if let Some(path) = audit.unrelated.first() {
+            anyhow::bail!(
+                "{path:?} is not source, a build file, Mach-O or ELF; give a recording with --profile"
+            );
+        }
+    }
+    let examined = mac::examine(&args.mac, args.out.as_deref())?;
+    let mut sections = files::sections(&audit);
+    sections.extend(examined.sections);
+    let report = Report { sections, summary: (!paths.is_empty()).then(|| files::summary(&audit)) };
+
+    if documents.iter().all(|(_, destination)| !destination.is_stdout()) {
+        Destination::from("-").write(&report.text())?;
+    } else {
+        let _ = std::io::stderr().write_all(report.text().as_bytes());
+    }
+    // One that fails must not lose the others.
+    let written = documents.iter().map(|(form, destination)| {
+        destination.write(&match form {
+            Form::Json => format!("{}\n", report.json()),
+            Form::Markdown => report.markdown(),
+            Form::Sarif => format!("{}\n", sarif::log(&audit, &|rule| args.denies(rule))),
+        })
+    });
+    written.collect::<Vec<_>>().into_iter().collect::<Result<(), _>>()?;
+    if let Some(reason) = examined.failure {
+        anyhow::bail!("{reason}");
+    }
+    Ok(verdict(args, &audit))
+}
+
+fn check(documents: &[(Form, Destination)], inputs: Vec<PathBuf>) -> anyhow::Result<()> {
+    let inputs: Vec<_> = inputs.into_iter().filter(|path| path.is_file()).map(Destination::from).collect();
+    for (index, (_, destination)) in documents.iter().enumerate() {
+        let is_here = |other: &Destination| other.is_same_place(destination);
+        ensure!(
+            !inputs.iter().any(is_here),
+            "{destination} is being audited, so the report cannot replace it"
+        );
+        ensure!(
+            !documents[..index].iter().any(|(_, earlier)| is_here(earlier)),
+            "two forms of the report cannot both go to {destination}"
+        );
+        destination.check()?;
+    }
+    Ok(())
+}
+
+/// A gate does not pass on what it has not seen.
+fn verdict(args: &Args, audit: &Audit) -> Exit {
+    if audit.findings.iter().any(|finding| args.denies(finding.rule)) {
+        Exit::CHECK_FAILED
+    } else if args.has_gate() && (!audit.skipped.is_empty() || audit.is_empty()) {
+        Exit::UNDECIDED
+    } else {
+        Exit::SUCCESS
+    }
+}

@@ -1,0 +1,80 @@
+//! A sum over intervals, which says when it lacks some of them.
+
+use cyclometer::{Amount, Cause, Reason, Value};
+
+/// Whether an event is a height that was reached, so that its intervals must not be added or timed.
+pub(crate) fn is_level(event: &str) -> bool {
+    event.eq_ignore_ascii_case("peak-memory")
+}
+
+/// It is 64 bits wide, and past those it becomes an estimate. It never wraps, and never falls.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Total(Option<Value>);
+
+impl Total {
+    pub(crate) fn add(&mut self, value: &Value) {
+        let lacking = |missing: &Reason| {
+            Reason::new(missing.cause(), format!("the total lacks an interval: {}", missing.text()))
+        };
+        self.0 = Some(match (self.0.take(), value) {
+            (None, _) | (Some(Value::Unavailable(_)), Value::Unavailable(_)) => value.clone(),
+            (Some(Value::Unavailable(missing)), _) => value.clone().weaken(lacking(&missing)),
+            (Some(total), Value::Unavailable(missing)) => total.weaken(lacking(missing)),
+            (Some(total), _) => sum(&total, value),
+        });
+    }
+
+    /// `None` before the first interval.
+    pub(crate) fn value(&self) -> Option<&Value> {
+        self.0.as_ref()
+    }
+}
+
+/// As weak as the weaker of the two.
+pub(crate) fn sum(left: &Value, right: &Value) -> Value {
+    let mut is_rounded = false;
+    let sum = left.combine(right, |left, right| {
+        if let (Amount::Count(left), Amount::Count(right)) = (left, right) {
+            match left.checked_add(right) {
+                Some(sum) => return Amount::Count(sum),
+                None => is_rounded = true,
+            }
+        }
+        Amount::Real(left.as_f64() + right.as_f64())
+    });
+    if is_rounded {
+        sum.weaken(Reason::new(Cause::Imprecise, "it is past 64 bits, and so rounded"))
+    } else {
+        sum
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn total(values: &[Option<u64>]) -> Value {
+        let missing = Value::Unavailable(Reason::new(Cause::NotCounted, "gone"));
+        let mut total = Total::default();
+        for value in values {
+            total.add(&value.map_or(missing.clone(), |count| Value::Exact(Amount::Count(count))));
+        }
+        total.value().unwrap().clone()
+    }
+
+    #[test]
+    fn it_is_exact_to_64_bits_and_then_an_estimate() {
+        assert_eq!(total(&[Some(u64::MAX - 1), Some(1)]).exact_count(), Some(u64::MAX));
+        let past = total(&[Some(u64::MAX), Some(u64::MAX), Some(1)]);
+        assert_eq!((past.quality(), past.amount()), ("estimated", Some(Amount::Real(2_f64.powi(65)))));
+    }
+
+    #[test]
+    fn a_missing_interval_makes_an_estimate() {
+        for values in [[None, Some(2), Some(3)], [Some(2), None, Some(3)], [Some(2), Some(3), None]] {
+            let total = total(&values);
+            assert_eq!((total.quality(), total.amount()), ("estimated", Some(Amount::Count(5))));
+        }
+        assert_eq!(total(&[None, None]).quality(), "unavailable");
+    }
+}
