@@ -72,6 +72,20 @@ fn threads_and_functions_are_shown_to_an_ordinary_user() {
 }
 
 #[test]
+#[ignore = "needs a guest"]
+fn threads_are_shown_even_where_no_counter_opens() {
+    let _closed = Guest::require().set("perf_event_paranoid", 3);
+    let scratch = Scratch::new();
+    let mut command = as_nobody(&program::path(), &scratch);
+    command.args("top -I 100 -n 3 -e task-clock,context-switches --json - -- sh -c".split(' '));
+    let document = run(command.arg("while :; do :; done")).json();
+    let [time, switches] = [0, 1].map(|index| &document["intervals"][1]["readings"][index]);
+    assert_ne!(time["source"], "perf_event");
+    assert!((amount(&time["parts"][0]) / amount(time) - 1.0).abs() < 0.2, "{time:#}");
+    assert!(amount(&switches["parts"][0]) >= 1.0, "{switches:#}");
+}
+
+#[test]
 fn a_thread_that_is_charged_for_new_ones_is_marked() {
     let script = "while :; do sleep 0.03; done";
     let document = run(cyclometer("top -I 50 -n 20 -e task-clock --json - -- sh -c").arg(script)).json();

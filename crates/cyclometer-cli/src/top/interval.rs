@@ -44,11 +44,12 @@ impl Row {
                 |part| if let Slice::Thread(id, name) = &part.slice { Some((*id, name)) } else { None },
             )
             .collect();
-        let row = |(id, name): (ThreadId, &String)| match name.as_str() {
-            "" => Self::new(RowId::Thread(id), id.to_string()),
-            name => Self::new(RowId::Thread(id), format!("{name}-{id}")),
-        };
-        [Self::new(RowId::All, "all")].into_iter().chain(threads.into_iter().map(row)).collect()
+        let rows = threads.into_iter().map(|(id, name)| Self::of_thread(id, name));
+        [Self::new(RowId::All, "all")].into_iter().chain(rows).collect()
+    }
+
+    pub(super) fn of_thread(id: ThreadId, name: &str) -> Self {
+        Self::new(RowId::Thread(id), if name.is_empty() { id.to_string() } else { format!("{name}-{id}") })
     }
 }
 

@@ -24,6 +24,7 @@ mod source;
 mod state;
 #[cfg(test)]
 mod tests;
+mod threads;
 mod watch;
 
 use std::io::Write;
@@ -83,7 +84,7 @@ fn watch(
     has_screen: bool,
 ) -> anyhow::Result<(State, Log, Option<Interruption>)> {
     let subject = match child.as_ref().map(|child| child.id()).or(args.pid.map(ProcessId)) {
-        Some(process) => Subject::Process(process),
+        Some(process) => Subject::Process(threads::Threads::of(process)),
         None => Subject::Cpus(Cpus::new(args.cpu.clone())?),
     };
     let late = Reason::new(Cause::Imprecise, "the total misses the command's first moments")

@@ -5,25 +5,26 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use cyclometer::table::Tables;
-use cyclometer::{Cause, Counters, Error, Plan, ProcessId, Readings, Reason, Request};
+use cyclometer::{Cause, Counters, Error, Plan, Readings, Reason, Request};
 use cyclometer::{Snapshot, Split, Target};
 
 use super::cpus::{BUSY, Cpus};
 use super::interval::{Interval, Row, RowId, Series};
+use super::threads::Threads;
 
 /// Every request ends with it, so that rates are timed by the clock that was read with the counters.
 const CLOCK: &str = "wall-time";
 
 pub(super) enum Subject {
     Cpus(Cpus),
-    Process(ProcessId),
+    Process(Threads),
 }
 
 impl Subject {
     fn target(&self) -> Target {
         match self {
             Self::Cpus(cpus) => cpus.target(),
-            Self::Process(process) => Target::Process(*process),
+            Self::Process(threads) => Target::Process(threads.process),
         }
     }
 }
@@ -104,13 +105,14 @@ impl Source {
             gap,
             has_new_events: false,
         };
-        source.start_busy();
+        source.start_accounts();
         Ok(source)
     }
 
-    fn start_busy(&mut self) {
-        if let Subject::Cpus(cpus) = &mut self.subject {
-            cpus.start();
+    fn start_accounts(&mut self) {
+        match &mut self.subject {
+            Subject::Cpus(cpus) => cpus.start(),
+            Subject::Process(threads) => threads.start(),
         }
     }
 
@@ -137,7 +139,7 @@ impl Source {
             self.open = None;
             self.plan = plan(&events, self.target(), &self.tables)?;
             self.open = Some(Open::new(&self.plan)?);
-            self.start_busy();
+            self.start_accounts();
             (self.events, self.gap, self.has_new_events) = (events, None, true);
         }
         Ok(())
@@ -178,11 +180,15 @@ impl Source {
         let mut series: Vec<Series> = readings.iter().map(Series::new).collect();
         self.needs_reopening |= self.open.as_mut().is_some_and(|open| open.has_lost_a_cpu(&series));
         let rows = match &mut self.subject {
-            Subject::Process(_) => {
+            Subject::Process(threads) => {
                 if successor.is_some() {
                     series.iter_mut().for_each(Series::doubt_threads);
                 }
-                Row::of_threads(&readings)
+                let mut rows = Row::of_threads(&readings);
+                if rows.len() == 1 {
+                    rows.extend(threads.divide(&mut series));
+                }
+                rows
             }
             Subject::Cpus(cpus) => {
                 if self.events.iter().any(|event| event == BUSY) {
