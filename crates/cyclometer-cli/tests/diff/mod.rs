@@ -206,7 +206,9 @@ fn a_program_that_was_edited_and_rebuilt_in_place_is_compared_with_what_it_was()
     let with_cache = |cache: &str, line: &str| {
         run(cyclometer(line).current_dir(scratch.path()).env("CYCLOMETER_CACHE_DIR", scratch.file(cache)))
     };
-    let record = |cache, flags| with_cache(cache, &format!("record -e page-faults:u -c 1 {flags} ./work"));
+    let record = |cache, flags| {
+        with_cache(cache, &format!("record -e page-faults:u -c 1 --call-graph none {flags} ./work"))
+    };
     let edited = "// a comment\n".repeat(20) + &SOURCE.replace("< 900", "< 1800");
     for (flags, source) in [("-o old", SOURCE), ("-o new", &edited)] {
         fs::write(scratch.file("work.c"), source).unwrap();
