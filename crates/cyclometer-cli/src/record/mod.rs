@@ -3,6 +3,8 @@
 mod args;
 mod common;
 mod file;
+#[cfg(test)]
+pub(crate) mod sim;
 mod summary;
 pub(crate) mod watch;
 pub(crate) mod xctrace;

@@ -76,14 +76,14 @@ fn finish(args: &Args, mut outcome: Outcome, ended: Result<(), Failure>) -> anyh
 
 #[cfg(test)]
 mod tests {
-    use std::path::{Path, PathBuf};
-    use std::{fs, io};
+    use std::fs;
+    use std::path::Path;
 
     use clap::Parser;
-    use cyclometer_profile::apple::instruments::{Finished, Interrupt, Invocation};
     use cyclometer_testkit::{Scratch, corpus};
 
     use super::*;
+    use crate::record::sim::Mac;
 
     #[derive(Parser)]
     struct Line {
@@ -96,45 +96,12 @@ mod tests {
     }
 
     /// Answers with a real table of contents and a real export. The second run's program fails.
-    struct Replay {
-        directory: PathBuf,
-        runs: usize,
-    }
-
-    fn output_of(invocation: &Invocation) -> Option<&Path> {
-        invocation.arguments.iter().skip_while(|word| *word != "--output").nth(1).map(Path::new)
-    }
-
-    impl Processes for Replay {
-        fn run(&mut self, invocation: &Invocation) -> io::Result<Finished> {
-            if let Some(output) = output_of(invocation) {
-                let is_contents = invocation.arguments.contains(&"--toc".into());
-                let name = if is_contents { "pmc-toc.xml" } else { "counters-profile.xml" };
-                let text = fs::read_to_string(self.directory.join(name))?.replace("\"11061\"", "\"1512\"");
-                fs::write(
-                    output,
-                    text.replace("exit(0)", if self.runs == 2 { "exit(3)" } else { "exit(0)" }),
-                )?;
-            }
-            Ok(Finished::default())
-        }
-
-        fn start(&mut self, invocation: &Invocation, _: bool) -> io::Result<()> {
-            self.runs += 1;
-            fs::create_dir(output_of(invocation).unwrap())
-        }
-
-        fn wait(&mut self, _: Duration) -> io::Result<Option<i32>> {
-            Ok(Some(0))
-        }
-
-        fn press_ctrl_c(&mut self) {}
-
-        fn kill(&mut self) {}
-
-        fn interrupt(&mut self) -> Option<Interrupt> {
-            None
-        }
+    fn replay(directory: &Path) -> Mac {
+        let real = |name| fs::read_to_string(directory.join(name)).unwrap().replace("\"11061\"", "\"1512\"");
+        let (mut mac, contents) = (Mac::default().with_xcode(), real("pmc-toc.xml"));
+        mac.contents = vec![contents.clone(), contents.replace("exit(0)", "exit(3)"), contents];
+        mac.exports = vec![("counters-profile", real("counters-profile.xml"))];
+        mac
     }
 
     #[test]
@@ -145,7 +112,7 @@ mod tests {
         let args =
             parse(&["-r3", "-o", &table, "--csv", &csv, "--json", &json, program.to_str().unwrap()]).unwrap();
         let (job, mut outcome) = (job(&args, "CPU Counters".as_ref()).unwrap(), Outcome::new(1));
-        let ended = count(&args, &job, &mut Replay { directory, runs: 0 }, &mut outcome);
+        let ended = count(&args, &job, &mut replay(&directory), &mut outcome);
         assert_eq!(finish(&args, outcome, ended).unwrap(), Exit(3));
 
         let [table, csv, json] = [table, csv, json].map(|path| fs::read_to_string(path).unwrap());

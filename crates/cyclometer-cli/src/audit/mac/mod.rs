@@ -9,8 +9,6 @@ mod machine;
 mod process;
 mod samples;
 #[cfg(test)]
-mod sim;
-#[cfg(test)]
 mod tests;
 mod traces;
 

@@ -6,9 +6,9 @@ use clap::Parser;
 use cyclometer_testkit::{Scratch, assert_matches_schema, corpus};
 use serde_json::{Value, json};
 
-use super::sim::{Mac, TARGET};
 use super::*;
 use crate::audit::report::Report;
+use crate::record::sim::{Mac, TARGET};
 
 #[derive(Parser)]
 struct Line {

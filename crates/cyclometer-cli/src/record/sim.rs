@@ -8,26 +8,28 @@ use std::{fs, io};
 use cyclometer_profile::apple::instruments::{Finished, Interrupt, Invocation, Processes};
 
 /// The process that xctrace says it launched.
-pub(super) const TARGET: u32 = 3189;
+pub(crate) const TARGET: u32 = 3189;
 
 #[derive(Default)]
-pub(super) struct Mac {
+pub(crate) struct Mac {
     /// By the tool's name. One that is absent is not installed.
     tools: BTreeMap<&'static str, Finished>,
     /// What xctrace exports, by a part of the XPath.
-    pub(super) exports: Vec<(&'static str, String)>,
-    pub(super) trace_seconds: u32,
+    pub(crate) exports: Vec<(&'static str, String)>,
+    /// Each recording's table of contents. Past the last, one is made up.
+    pub(crate) contents: Vec<String>,
+    pub(crate) trace_seconds: u32,
     /// The templates recorded so far.
-    pub(super) recorded: Vec<String>,
+    pub(crate) recorded: Vec<String>,
 }
 
 impl Mac {
-    pub(super) fn with(mut self, tool: &'static str, status: i32, output: &str, errors: &str) -> Self {
+    pub(crate) fn with(mut self, tool: &'static str, status: i32, output: &str, errors: &str) -> Self {
         self.tools.insert(tool, Finished { status, output: output.to_owned(), errors: errors.to_owned() });
         self
     }
 
-    pub(super) fn with_xcode(self) -> Self {
+    pub(crate) fn with_xcode(self) -> Self {
         self.with("xcode-select", 0, "/Xcode.app/Developer\n", "").with("xctrace", 0, "", "")
     }
 
@@ -62,16 +64,17 @@ impl Processes for Mac {
             "System Trace" => r#"<table schema="syscall"/><table schema="virtual-memory"/>"#,
             _ => "",
         };
+        let given = self.contents.get(self.recorded.len());
         self.recorded.push(template.to_owned());
         let trace = Path::new(option(invocation, "--output").unwrap());
         fs::create_dir(trace)?;
-        let contents = format!(
+        let made_up = format!(
             "<?xml version=\"1.0\"?>\n<trace-toc><run number=\"1\"><info><target><process pid=\"{TARGET}\" \
              return-exit-status=\"0\" termination-reason=\"exit(0)\"/></target><summary><duration>{}</duration>\
              <end-reason>Target app exited</end-reason></summary></info><data>{tables}</data></run></trace-toc>\n",
             self.trace_seconds
         );
-        fs::write(trace.join("contents"), contents)
+        fs::write(trace.join("contents"), given.unwrap_or(&made_up))
     }
 
     fn wait(&mut self, _: Duration) -> io::Result<Option<i32>> {
