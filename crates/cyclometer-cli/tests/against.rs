@@ -236,9 +236,7 @@ fn a_workspace_is_compared_with_its_history_and_left_as_it_was() {
 
     project.git("repository/module", "commit -qam two");
     project.commit("repository", "equal");
-    let status = fs::read_to_string("/proc/self/status").unwrap();
-    let allowed = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:")).unwrap();
-    let cpu = allowed.trim().rsplit([',', '-']).next().unwrap();
+    let cpu = program::allowed_cpus().iter().last().unwrap();
     let line = format!("--against equal {judged} --benches --bench kept --fail-above 1% --pin {cpu}");
     let ran = run(project.bench(here, &line).args(["--target-dir", LASTING_TARGET]).env("IS_PINNED", ""));
     assert_eq!((ran.code, outcomes(&ran.json())), (Some(0), vec!["touch same".to_owned()]));

@@ -7,18 +7,14 @@ mod program;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read};
 use std::os::fd::{FromRawFd, OwnedFd};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::ptr::{null, null_mut};
 
-use cyclometer::CpuSet;
 use cyclometer_testkit::{
     Guest, Scratch, as_nobody, assert_matches_schema, has_tool, is_root, lacks_hardware,
 };
-use program::{cyclometer, named, run, wait_until, with_work};
+use program::{Spawned, allowed_cpus, cyclometer, named, run, wait_until, with_work};
 use serde_json::Value;
-
-/// A command that does not outlive its test.
-struct Spawned(Child);
 
 impl Spawned {
     fn spinning(wrapper: &str) -> Self {
@@ -29,12 +25,6 @@ impl Spawned {
     }
 }
 
-impl Drop for Spawned {
-    fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
-    }
-}
-
 #[track_caller]
 fn amount(value: &Value) -> f64 {
     value["value"].as_f64().unwrap_or_else(|| panic!("{value:#}"))
@@ -42,9 +32,7 @@ fn amount(value: &Value) -> f64 {
 
 #[test]
 fn a_pinned_loop_appears_on_its_cpu() {
-    let status = fs::read_to_string("/proc/self/status").unwrap();
-    let allowed = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:")).unwrap();
-    for cpu in allowed.trim().parse::<CpuSet>().unwrap().iter().take(8) {
+    for cpu in allowed_cpus().iter().take(8) {
         let _loop = Spawned::spinning(&format!("taskset -c {cpu}"));
         let document = run(&mut cyclometer("top -e busy -I 100 -n 2 --json -")).json();
         assert_matches_schema("top", &document);

@@ -6,10 +6,10 @@ mod program;
 
 use std::fs::{self, File};
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 
 use cyclometer_testkit::{Scratch, has_tool, lacks_tool};
-use program::{cyclometer, run};
+use program::{Spawned, cyclometer, run};
 
 /// From Debian's libdevel-nytprof-perl.
 const FLAMEGRAPH: &str = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl";
@@ -118,14 +118,6 @@ fn protoc_reads_pprof_by_googles_definition() {
     );
 }
 
-struct Daemon(Child);
-
-impl Drop for Daemon {
-    fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
-    }
-}
-
 /// Mozilla's `profiler-cli` loads a profile with the Firefox Profiler's own code.
 #[test]
 fn the_firefox_profiler_reads_its_format() {
@@ -141,7 +133,7 @@ fn the_firefox_profiler_reads_its_format() {
     };
     export(&scratch, "--format firefox", "out.json");
     // Its `load` gives the daemon half a second to start, which a busy machine exceeds.
-    let _daemon = Daemon(profiler("--daemon out.json").stdout(Stdio::null()).spawn().unwrap());
+    let _daemon = Spawned(profiler("--daemon out.json").stdout(Stdio::null()).spawn().unwrap());
     // A client that finds no such file takes the session for stale, and deletes the daemon's socket.
     let session = scratch.path().join("s/test.json");
     program::wait_until("the daemon listens", || fs::read(&session).is_ok_and(|text| text.ends_with(b"}")));

@@ -3,9 +3,10 @@
 #![allow(dead_code)]
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Child, Command, Output};
 use std::time::{Duration, Instant};
 
+use cyclometer::CpuSet;
 use cyclometer_testkit::Guest;
 use cyclometer_workloads::{FreshPages, sleep_times, two_instruction_loop};
 use serde_json::Value;
@@ -45,6 +46,21 @@ impl Ran {
         serde_json::from_str(&self.stdout)
             .unwrap_or_else(|error| panic!("{error}:\n{}\n{}", self.stdout, self.stderr))
     }
+}
+
+/// A command that does not outlive its test.
+pub(crate) struct Spawned(pub(crate) Child);
+
+impl Drop for Spawned {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+/// The CPUs on which Linux lets this process run.
+pub(crate) fn allowed_cpus() -> CpuSet {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:")).unwrap().trim().parse().unwrap()
 }
 
 pub(crate) fn run(command: &mut Command) -> Ran {
