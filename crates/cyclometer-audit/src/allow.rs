@@ -14,10 +14,9 @@ pub(crate) struct Allowance<'a> {
 impl<'a> Allowance<'a> {
     pub(crate) fn of(comment: &Comment<'a>) -> Option<Self> {
         let rest = comment.text.split_once("cyclometer:")?.1.trim_start().strip_prefix("allow")?;
-        let last = comment.line + comment.text.matches('\n').count() as u32;
         let (rest, lines) = match rest.strip_prefix("-file") {
             Some(rest) => (rest, 0..=u32::MAX),
-            None => (rest, comment.line..=last + u32::from(comment.starts_line)),
+            None => (rest, comment.line..=comment.last_line() + u32::from(comment.starts_line)),
         };
         if rest.starts_with(char::is_alphanumeric) {
             return None;

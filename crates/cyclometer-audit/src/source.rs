@@ -98,8 +98,7 @@ impl<'a> Source<'a> {
         let mut next_line = import.map_or(0, |pair| pair[0].line);
         let above = self.comments.partition_point(|comment| comment.line < next_line);
         let adjoining = self.comments[..above].iter().rev().take_while(move |comment| {
-            let last = comment.line + comment.text.matches('\n').count() as u32;
-            std::mem::replace(&mut next_line, comment.line) == last + 1
+            std::mem::replace(&mut next_line, comment.line) == comment.last_line() + 1
         });
         &self.comments[above - adjoining.count()..above]
     }

@@ -19,11 +19,14 @@ pub(crate) struct Layout {
     ported: FxHashSet<(PathBuf, String)>,
 }
 
+fn subject_words(stem: &str) -> impl Iterator<Item = &str> {
+    words(stem).filter(|word| Platform::of_word(word).is_none() && !NEUTRAL.contains(word))
+}
+
 /// An entry's platform, and the rest of its name.
 fn parse(entry: &Path) -> (Option<Platform>, (PathBuf, String)) {
     let stem = entry.file_stem().unwrap_or_default().to_string_lossy();
-    let is_subject = |word: &&str| Platform::of_word(word).is_none() && !NEUTRAL.contains(word);
-    let subject = words(&stem).filter(is_subject).collect();
+    let subject = subject_words(&stem).collect();
     let is_other = words(&stem).any(|word| word == "win") || stem.to_ascii_lowercase().ends_with("arm_32");
     let platform = if is_other { Some(Platform::Other) } else { Platform::of_name(&stem) };
     (platform, (entry.parent().unwrap_or(entry).to_owned(), subject))
@@ -31,10 +34,7 @@ fn parse(entry: &Path) -> (Option<Platform>, (PathBuf, String)) {
 
 fn family(entry: &Path) -> (PathBuf, String) {
     let stem = entry.file_stem().unwrap_or_default().to_string_lossy();
-    let first = words(&stem)
-        .find(|word| Platform::of_word(word).is_none() && !NEUTRAL.contains(word))
-        .unwrap_or_default()
-        .to_owned();
+    let first = subject_words(&stem).next().unwrap_or_default().to_owned();
     (entry.parent().unwrap_or(entry).to_owned(), first)
 }
 

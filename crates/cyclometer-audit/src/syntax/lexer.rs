@@ -37,6 +37,12 @@ pub(crate) struct Comment<'a> {
     pub(crate) starts_line: bool,
 }
 
+impl Comment<'_> {
+    pub(crate) fn last_line(&self) -> u32 {
+        self.line + self.text.matches('\n').count() as u32
+    }
+}
+
 struct Lexer<'a> {
     text: &'a str,
     bytes: &'a [u8],

@@ -161,7 +161,6 @@ impl Source {
             }
         };
         let open = Open::new(&self.plan).ok()?;
-        self.needs_reopening = false;
         let text =
             format!("the total misses a moment each time that the counters follow a change of {changed}");
         Some((open, Reason::new(Cause::Imprecise, text)))

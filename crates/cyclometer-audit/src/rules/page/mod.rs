@@ -37,19 +37,17 @@ pub(super) fn check(site: &Site<'_, '_>, flows: &Flows<'_>) -> Verdict {
     if !is_suspect(site.value) || site.is_beside(&["16384", "0x4000", "16_384"]) || is_fallback(site) {
         return None;
     }
-    let (direct, later) = (flows.direct_use(site), flows.later_use(site));
-    if direct.or(later).is_none() && is_for_own_pages(site) {
+    let direct = flows.direct_use(site);
+    let used = direct.or_else(|| flows.later_use(site));
+    if used.is_none() && is_for_own_pages(site) {
         return None;
     }
     // A constant that is named for pages is reported where it is defined, and again only where it fails.
     if site.own.has(Topics::PAGE | Topics::GUARD) {
         let fails = |found: &Use<'_>| found.role >= Role::Protection && is_small_pages(site.value);
-        return direct.filter(fails).and_then(|found| passed(site, found)).or_else(|| {
-            let is_alias = site.tokens.len() == 1 && !site.own.has(Topics::NOT_A_SIZE);
-            named(site).filter(|_| !is_alias && site.own.has(Topics::NOT_A_SIZE))
-        });
+        let passed = direct.filter(fails).and_then(|found| passed(site, found));
+        return passed.or_else(|| named(site).filter(|_| site.own.has(Topics::NOT_A_SIZE)));
     }
-    let used = direct.or(later);
     // A length that is merely mapped says nothing of pages, unless it was rounded to them.
     let reaches_call =
         used.is_some_and(|found| found.role != Role::MappedLength || !is_small_pages(site.value));
