@@ -56,6 +56,10 @@ pub(crate) fn residency(_: &File, _: &Path) -> io::Result<Residency> {
     Err(unsupported())
 }
 
+pub(crate) fn unshare_executable(_: u32) -> io::Result<()> {
+    Err(unsupported())
+}
+
 pub(crate) enum Tracee {}
 
 impl Tracee {

@@ -22,6 +22,8 @@ pub(crate) const TESTS: &[Test] = named![
     two_benchmarks_of_one_suite_are_compared,
     #[cfg(target_os = "linux")]
     sides_take_turns_on_one_cpu_unless_they_have_threads,
+    #[cfg(target_os = "linux")]
+    each_process_is_timed_on_its_own_copy_of_the_code,
     #[cfg(all(target_os = "linux", not(target_arch = "riscv64")))]
     instructions_stand_beside_time,
 ];
@@ -204,6 +206,29 @@ fn sides_take_turns_on_one_cpu_unless_they_have_threads() {
     turns.dedup();
     let processes: std::collections::BTreeSet<&&str> = turns.iter().collect();
     assert!(processes.len() >= 16 && turns.len() >= 2 * processes.len(), "{turns:?}");
+}
+
+#[cfg(target_os = "linux")]
+fn each_process_is_timed_on_its_own_copy_of_the_code() {
+    use std::os::unix::fs::FileExt;
+
+    static CONSTANT: [u8; 1] = [7];
+    let memory = std::fs::File::options().write(true).open("/proc/self/mem");
+    let written = memory.and_then(|memory| memory.write_all_at(&CONSTANT, CONSTANT.as_ptr() as u64));
+    if written.is_err() || !std::path::Path::new("/proc/self/pagemap").exists() {
+        return cyclometer_testkit::lacks_hardware("the kernel does not let read-only pages be copied");
+    }
+    let scratch = Scratch::new();
+    compare(&contest("time", &[]), "pages", &scratch).unwrap();
+    let log = std::fs::read_to_string(scratch.file("log")).unwrap();
+    let mut has_copy = std::collections::BTreeMap::<&str, Vec<bool>>::new();
+    for (process, kib) in log.lines().map(|line| line.split_once(' ').unwrap()) {
+        has_copy.entry(process).or_default().push(kib != "0");
+    }
+    // Only the first call, which is not timed, runs on the cache's pages.
+    let is_right = |calls: &Vec<bool>| calls.len() > 1 && !calls[0] && !calls[1..].contains(&false);
+    assert!(has_copy.len() >= 16);
+    assert_eq!(has_copy.values().find(|calls| !is_right(calls)), None);
 }
 
 #[cfg(all(target_os = "linux", not(target_arch = "riscv64")))]

@@ -17,6 +17,20 @@ fn log(line: &str) {
     file.unwrap().write_all(format!("{line}\n").as_bytes()).unwrap();
 }
 
+/// How much of the mapping that holds this function is the process's own.
+#[cfg(target_os = "linux")]
+fn copied_code_kib() -> u64 {
+    let holds_this = |line: &str| {
+        let (start, end) = line.split(' ').next()?.split_once('-')?;
+        let [start, end] = [start, end].map(|address| usize::from_str_radix(address, 16).ok());
+        Some((start?..end?).contains(&(copied_code_kib as *const () as usize)))
+    };
+    let maps = std::fs::read_to_string("/proc/self/smaps").unwrap();
+    let mut mapping = maps.lines().skip_while(|line| holds_this(line) != Some(true));
+    let size = mapping.find_map(|line| line.strip_prefix("Anonymous:")?.strip_suffix("kB"));
+    size.unwrap().trim().parse().unwrap()
+}
+
 /// `None` if the suite is not one of these.
 pub(crate) fn run(name: &str) -> Option<std::process::ExitCode> {
     let register = match name {
@@ -56,6 +70,10 @@ fn versions(suite: &mut Suite<'_>) {
     suite.bench_with("hangs", move |bencher| {
         log(&std::process::id().to_string());
         bencher.iter(|| is_new.then(|| std::thread::sleep(Duration::from_secs(3600))));
+    });
+    #[cfg(target_os = "linux")]
+    suite.bench("pages", move || {
+        (!is_counting).then(|| log(&format!("{} {}", std::process::id(), copied_code_kib())))
     });
     suite.group("cpus", |suite| {
         let cpus = || std::thread::available_parallelism().unwrap();

@@ -1,6 +1,7 @@
 //! Linux: tracing, the page cache, and the kernel's own files.
 
 mod last_words;
+mod own_pages;
 mod page_cache;
 mod tracee;
 
@@ -11,6 +12,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use cyclometer::{Cause, Reason};
 
 pub(crate) use self::last_words::set_last_words;
+pub(crate) use self::own_pages::unshare_executable;
 pub(crate) use self::page_cache::{evict, residency};
 pub(crate) use self::tracee::Tracee;
 use super::Mark;
@@ -20,6 +22,11 @@ pub(crate) const CAN_TRACE: bool = true;
 /// The mark for which this process has stopped itself; 0 for a stop that something else caused. Under the
 /// clock, which has no tracer, it is 1 within a span.
 static PENDING_MARK: AtomicUsize = AtomicUsize::new(0);
+
+fn page_bytes() -> u64 {
+    // SAFETY: the call takes a number and cannot fail.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as u64 }
+}
 
 pub(crate) fn stepping_support() -> Result<(), Reason> {
     match std::env::consts::ARCH {

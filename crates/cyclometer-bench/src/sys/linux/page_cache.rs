@@ -7,7 +7,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use super::check;
+use super::{check, page_bytes};
 use crate::sys::Residency;
 
 /// Pages mapped at a time, which bounds the memory that a huge file takes.
@@ -25,8 +25,8 @@ pub(crate) fn evict(file: &File) -> io::Result<()> {
 
 pub(crate) fn residency(file: &File, path: &Path) -> io::Result<Residency> {
     let metadata = file.metadata()?;
-    // SAFETY: both calls take at most a number and cannot fail.
-    let (page, user) = unsafe { (libc::sysconf(libc::_SC_PAGESIZE) as u64, libc::geteuid()) };
+    // SAFETY: the call takes nothing and cannot fail.
+    let (page, user) = (page_bytes(), unsafe { libc::geteuid() });
     let (pages, mut resident) = (metadata.len().div_ceil(page), 0);
     for first in (0..pages).step_by(PAGES_AT_ONCE as usize) {
         resident +=
