@@ -6,6 +6,8 @@ use crate::Fraction;
 
 /// The name of the default metric.
 pub const TIME: &str = "time";
+/// The name of the metric that stands beside it.
+pub const INSTRUCTIONS: &str = "instructions";
 
 /// The chance that any deciding interval of a whole comparison misses the truth.
 pub(crate) const RISK: f64 = 0.01;

@@ -14,13 +14,14 @@ mod dice;
 mod figure;
 mod gate;
 mod json;
+pub mod placement;
 mod ranks;
 mod sheet;
 mod trial;
 
 pub use change::{Change, Fraction, Verdict};
 pub use comparison::{Comparison, Entry, Layout, Status};
-pub use criteria::{Criteria, Limit, Rule, TIME};
+pub use criteria::{Criteria, INSTRUCTIONS, Limit, Rule, TIME};
 pub use dice::Dice;
 pub use figure::{Basis, Figure};
 pub use ranks::median;

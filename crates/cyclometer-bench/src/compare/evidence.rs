@@ -1,18 +1,14 @@
 //! What the counters say about a change in time, and where they came from.
 
 use cyclometer::{Cause, Reason};
-use cyclometer_compare::{Basis, Entry, Figure, TIME};
+use cyclometer_compare::placement::{self, UNMOVED};
+use cyclometer_compare::{Basis, Entry, Figure, INSTRUCTIONS, TIME};
 
 use crate::instructions::OVER_THE_FIRST;
-use crate::metrics::catalog::INSTRUCTIONS;
 
-/// Instructions that changed by less than this did not move.
-const UNMOVED: f64 = 0.001;
 /// Of the change in time, for instructions that did move.
 const SMALLEST_EXPLAINING_SHARE: f64 = 0.1;
 const ELSEWHERE: &str = "look at memory access, branches, the kernel, waiting, or where the code lies";
-/// What the mere placing of code is taken to be able to do to its time.
-const LARGEST_PLACEMENT_EFFECT: f64 = 0.25;
 /// A body slower than this spends its time in the kernel or on memory, which placing does not touch.
 const SLOWEST_PLACED_NS_AN_INSTRUCTION: f64 = 1.0;
 
@@ -30,9 +26,8 @@ pub(super) fn weigh(entry: &mut Entry, turn_iterations: Option<u64>) {
             .remarks
             .extend(is_unexplained.then(|| format!("instructions do not explain the time: {ELSEWHERE}")));
     }
-    let number = |figure: &Figure| figure.readings[0].value().amount().map_or(0.0, |amount| amount.as_f64());
-    let could_be_placement = moved.best.0.abs() <= LARGEST_PLACEMENT_EFFECT
-        && number(time) <= number(instructions) * SLOWEST_PLACED_NS_AN_INSTRUCTION
+    let could_be_placement = placement::reach(entry).contains(&moved.best.0)
+        && placement::ns_an_instruction(entry, 0) <= SLOWEST_PLACED_NS_AN_INSTRUCTION
         && turn_iterations.is_some_and(|timed| iterations_counted(instructions) >= timed);
     let (text, remedy) = match time.basis {
         Basis::Unpaired => (
@@ -134,5 +129,13 @@ mod tests {
         ];
         assert_eq!(weighed(1400.0, [5000, 5050], "all", Some(200)), ("slower", true));
         assert_eq!(kept, [("slower", true); 4]);
+    }
+
+    #[test]
+    fn placement_may_double_the_time_of_a_loop_that_stays_tight() {
+        let verdict = |time, instructions| weighed(time, [instructions; 2], "all", Some(200)).0;
+        assert_eq!([verdict(1900.0, 20_000), verdict(550.0, 20_000)], ["inconclusive"; 2]);
+        assert_eq!([verdict(2100.0, 20_000), verdict(1900.0, 10_000)], ["slower"; 2]);
+        assert_eq!([verdict(450.0, 20_000), verdict(550.0, 5000)], ["faster"; 2]);
     }
 }

@@ -56,7 +56,7 @@ const fn metric(name: &'static str, unit: Unit, origin: Origin, class: Class, pr
     Metric { name, unit, origin, class, presence }
 }
 
-pub(crate) const INSTRUCTIONS: &str = "instructions";
+pub(crate) const INSTRUCTIONS: &str = cyclometer_compare::INSTRUCTIONS;
 pub(crate) const SYSCALLS: &str = "syscalls";
 
 /// What stands beside time in a comparison unless others are chosen.

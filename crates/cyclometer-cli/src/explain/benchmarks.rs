@@ -5,11 +5,10 @@ use std::time::Duration;
 
 use cyclometer::{Cause, Reason};
 use cyclometer_bench::engine::{Address, Contest, Match, Program};
-use cyclometer_compare::{Comparison, Entry};
+use cyclometer_compare::{Comparison, Entry, INSTRUCTIONS};
 use cyclometer_profile::MemoryAccesses;
 use cyclometer_profile::diff::{self, Difference, HotSpots, Project};
 
-use super::movement::INSTRUCTIONS;
 use super::search::{Method, Patience, search};
 use super::{
     Counters, Explanation, Explanations, Extent, Finding, Kind, Movement, built_at, contained, keep_edited,

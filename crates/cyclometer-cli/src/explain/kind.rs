@@ -1,10 +1,9 @@
 //! What kind of change it is. A counter is named only if it moved with the change, and enough to matter.
 
 use cyclometer::{Amount, Reading, Unit};
-use cyclometer_compare::{Entry, TIME};
+use cyclometer_compare::{Entry, INSTRUCTIONS, TIME};
 
 use super::Movement;
-use super::movement::INSTRUCTIONS;
 
 pub(crate) const KERNEL_TIME: &str = "system-time";
 const CPU_TIME: &str = "cpu-time";

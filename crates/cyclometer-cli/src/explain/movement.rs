@@ -1,23 +1,16 @@
 //! Which entries call for an explanation, and which measure can give it.
 
-use cyclometer_compare::{Change, Criteria, Entry, Status, TIME, Verdict};
+use cyclometer_compare::placement::{self, UNMOVED};
+use cyclometer_compare::{Change, Criteria, Entry, INSTRUCTIONS, Status, TIME, Verdict};
 use cyclometer_profile::diff::Interval;
 
 use super::search::Method;
-
-pub(super) const INSTRUCTIONS: &str = "instructions";
-
-/// Instructions that changed by less than this did not move.
-const UNMOVED: f64 = 0.001;
 
 /// More than a hash seed or the state of the allocator does to them.
 const CLEARLY_MOVED: f64 = 0.02;
 
 /// Instructions account for a change in time if theirs is this share of it.
 const ACCOUNTING_SHARE: f64 = 0.5;
-
-/// What the mere placing of code or data is taken to be able to do to a time.
-const LARGEST_PLACEMENT_EFFECT: f64 = 0.25;
 
 /// What is to be explained.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -38,6 +31,8 @@ pub(crate) struct Movement {
     pub(crate) time: Option<Interval>,
     /// Given if they were counted.
     pub(super) instructions: Option<f64>,
+    /// The least and the greatest change in time that placement could cause.
+    placement_reach: (f64, f64),
 }
 
 impl Movement {
@@ -67,6 +62,7 @@ impl Movement {
             is_of_instructions: metric == INSTRUCTIONS,
             time: clear(TIME).filter(|time| time.best.0 * lead > 0.0).and_then(interval),
             instructions: change(INSTRUCTIONS).map(|change| change.best.0),
+            placement_reach: placement::reach(entry).into_inner(),
         })
     }
 
@@ -81,14 +77,15 @@ impl Movement {
 
     /// Identical code can move this much, and its samples would then blame its hottest line.
     pub(crate) fn could_be_placement(&self) -> bool {
+        let (least, greatest) = self.placement_reach;
         self.instructions.is_some_and(|change| change.abs() < UNMOVED)
-            && self.time.is_some_and(|time| time.value.abs() <= LARGEST_PLACEMENT_EFFECT)
+            && self.time.is_some_and(|time| (least..=greatest).contains(&time.value))
     }
 
     /// Whether some line must be behind it, so that a failure to find one is worth more time.
     pub(super) fn is_beyond_doubt(&self) -> bool {
-        let is_large =
-            |time: Interval| time.low > LARGEST_PLACEMENT_EFFECT || time.high < -LARGEST_PLACEMENT_EFFECT;
+        let (least, greatest) = self.placement_reach;
+        let is_large = |time: Interval| time.low > greatest || time.high < least;
         self.instructions.is_some_and(|change| change * self.change.signum() >= CLEARLY_MOVED)
             || self.time.is_some_and(is_large)
     }
@@ -174,5 +171,8 @@ pub(super) mod tests {
             Movement::of(&placed, &Criteria::default(), Extent::Regressions).unwrap().could_be_placement()
         );
         assert!(!movement(200.0, 100.0, Extent::Regressions).unwrap().could_be_placement());
+        let tight = entry(&[(TIME, 100.0, 150.0), (INSTRUCTIONS, 2000.0, 2000.0)]);
+        let tight = Movement::of(&tight, &Criteria::default(), Extent::Regressions).unwrap();
+        assert!(tight.could_be_placement() && !tight.is_beyond_doubt());
     }
 }
