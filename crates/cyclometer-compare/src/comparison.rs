@@ -51,6 +51,8 @@ pub struct Entry {
     pub remarks: Vec<String>,
     /// How long its timing took, with the starting of processes. Zero if that is not known.
     pub spent: Duration,
+    /// Its time is known to be that of one thread, over the span in which instructions are counted.
+    pub is_serial: bool,
 }
 
 impl Entry {
@@ -63,6 +65,7 @@ impl Entry {
             figures: Vec::new(),
             remarks: Vec::new(),
             spent: Duration::ZERO,
+            is_serial: false,
         }
     }
 

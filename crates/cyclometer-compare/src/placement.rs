@@ -8,15 +8,15 @@ use crate::{Entry, INSTRUCTIONS, TIME};
 pub const UNMOVED: f64 = 0.001;
 
 const USUAL_REACH: RangeInclusive<f64> = -0.25..=0.25;
-/// A loop that is fetched in one cycle takes two once it straddles a boundary.
-const TIGHT_LOOPS_REACH: RangeInclusive<f64> = -0.5..=1.0;
+/// A loop that is fetched in one cycle takes two once it straddles a boundary. The rest allows for noise.
+const TIGHT_LOOPS_REACH: RangeInclusive<f64> = 1.0 / 2.1 - 1.0..=1.1;
 /// Two instructions a cycle at 4 GHz: a body this fast waits for little but its own fetching.
 const SLOWEST_TIGHT_NS_AN_INSTRUCTION: f64 = 0.125;
 
 /// The changes in the entry's time, as fractions, that need no change in its instructions to explain them.
 pub fn reach(entry: &Entry) -> RangeInclusive<f64> {
     let is_tight = |side| ns_an_instruction(entry, side) <= SLOWEST_TIGHT_NS_AN_INSTRUCTION;
-    if is_tight(0) && is_tight(1) { TIGHT_LOOPS_REACH } else { USUAL_REACH }
+    if entry.is_serial && is_tight(0) && is_tight(1) { TIGHT_LOOPS_REACH } else { USUAL_REACH }
 }
 
 /// Of the baseline (0) or the candidate (1). Infinite if it is not known.

@@ -11,6 +11,8 @@ const SMALLEST_EXPLAINING_SHARE: f64 = 0.1;
 const ELSEWHERE: &str = "look at memory access, branches, the kernel, waiting, or where the code lies";
 /// A body slower than this spends its time in the kernel or on memory, which placing does not touch.
 const SLOWEST_PLACED_NS_AN_INSTRUCTION: f64 = 1.0;
+/// Seen between two copies of one executable, for as long as they stayed cached.
+const LARGEST_PAGES_EFFECT: f64 = 0.02;
 
 /// Says so when time moved and instructions did not, and withdraws a verdict that needs no change in the
 /// code to explain it. `turn_iterations` is given if the sides' code may lie at different addresses.
@@ -42,6 +44,18 @@ pub(super) fn weigh(entry: &mut Entry, turn_iterations: Option<u64>) {
     };
     if let Some(time) = entry.figures.iter_mut().find(|figure| figure.name() == TIME) {
         time.object(Reason::new(Cause::Imprecise, text).with_remedy(remedy));
+    }
+}
+
+/// For an entry whose processes ran on the page cache's copy of their code.
+pub(super) fn suspect_pages(entry: &mut Entry) {
+    let size = |metric| Some(entry.figure(metric)?.change?.best.0.abs());
+    let is_slight =
+        entry.verdict(TIME).has_moved() && size(TIME).is_some_and(|size| size <= LARGEST_PAGES_EFFECT);
+    if is_slight && size(INSTRUCTIONS).is_none_or(|size| size < UNMOVED) {
+        entry.remarks.push(
+            "where an executable's cached pages lie can cause this much, and here they stay put".into(),
+        );
     }
 }
 
@@ -92,13 +106,8 @@ mod tests {
 
     use super::*;
 
-    /// The verdict, and whether anything was said, when 1,000 ns and `instructions` become more.
-    fn weighed(
-        time: f64,
-        instructions: [u64; 2],
-        scope: &'static str,
-        turn: Option<u64>,
-    ) -> (&'static str, bool) {
+    /// One in which 1,000 ns become `time`.
+    fn entry(time: f64, instructions: [u64; 2], scope: &'static str) -> Entry {
         let reading = |name, count| {
             Reading::new(name, Value::Exact(Amount::Count(count)), Unit::Events, "test", Scope::of(scope))
         };
@@ -112,6 +121,17 @@ mod tests {
             true,
             criteria.margin,
         ));
+        entry
+    }
+
+    /// The verdict, and whether anything was said.
+    fn weighed(
+        time: f64,
+        instructions: [u64; 2],
+        scope: &'static str,
+        turn: Option<u64>,
+    ) -> (&'static str, bool) {
+        let mut entry = Entry { is_serial: true, ..entry(time, instructions, scope) };
         weigh(&mut entry, turn);
         (entry.verdict(TIME).name(), !entry.remarks.is_empty() || entry.figures[0].objection.is_some())
     }
@@ -134,8 +154,23 @@ mod tests {
     #[test]
     fn placement_may_double_the_time_of_a_loop_that_stays_tight() {
         let verdict = |time, instructions| weighed(time, [instructions; 2], "all", Some(200)).0;
-        assert_eq!([verdict(1900.0, 20_000), verdict(550.0, 20_000)], ["inconclusive"; 2]);
-        assert_eq!([verdict(2100.0, 20_000), verdict(1900.0, 10_000)], ["slower"; 2]);
+        assert_eq!([verdict(2010.0, 20_000), verdict(495.0, 20_000)], ["inconclusive"; 2]);
+        assert_eq!([verdict(2200.0, 20_000), verdict(1900.0, 10_000)], ["slower"; 2]);
         assert_eq!([verdict(450.0, 20_000), verdict(550.0, 5000)], ["faster"; 2]);
+
+        let mut threaded = entry(1900.0, [20_000; 2], "all");
+        weigh(&mut threaded, Some(200));
+        assert_eq!(threaded.verdict(TIME).name(), "slower");
+    }
+
+    #[test]
+    fn shared_pages_are_suspected_only_of_a_slight_change_in_time_alone() {
+        let is_suspected = |time, instructions| {
+            let mut entry = entry(time, [5000, instructions], "all");
+            suspect_pages(&mut entry);
+            !entry.remarks.is_empty()
+        };
+        assert!(is_suspected(1015.0, 5000) && is_suspected(985.0, 5000));
+        assert!(!is_suspected(1015.0, 5075) && !is_suspected(1030.0, 5000) && !is_suspected(1000.0, 5000));
     }
 }

@@ -59,13 +59,15 @@ struct Bout {
     positions: [usize; 2],
     /// The iterations in each turn, on the baseline's side.
     turn_iterations: u64,
+    /// Some process was timed without its own copy of its code.
+    are_pages_shared: bool,
     /// What each round of counting found on each side.
     counts: Vec<[Stored; 2]>,
 }
 
 impl Bout {
     fn new(entry: Entry, addresses: [Address; 2], positions: [usize; 2]) -> Self {
-        Self { entry, addresses, positions, turn_iterations: 0, counts: Vec::new() }
+        Self { entry, addresses, positions, turn_iterations: 0, are_pages_shared: false, counts: Vec::new() }
     }
 
     fn is_on(&self) -> bool {
@@ -192,6 +194,9 @@ impl Arena<'_> {
         let differ = bouts.iter().any(has_moved) && (self.is_one_suite || self.are_different_files());
         for bout in bouts {
             evidence::weigh(&mut bout.entry, differ.then_some(bout.turn_iterations));
+            if bout.are_pages_shared {
+                evidence::suspect_pages(&mut bout.entry);
+            }
         }
     }
 

@@ -28,8 +28,6 @@ const FEWEST_TURNS: usize = 4;
 const COSTLY_PAIR: Duration = Duration::from_millis(200);
 /// Beyond this ratio of speeds each side gets its own iteration count.
 const WIDEST_RATIO: u64 = 3;
-/// Seen between two copies of one executable, for as long as they stayed cached.
-const LARGEST_PAGES_EFFECT: f64 = 0.02;
 
 /// How a benchmark is run, as its first pair found out.
 #[derive(Clone, Copy, Default)]
@@ -49,8 +47,6 @@ struct Timer {
     last: [Option<Times>; 2],
     spent: Duration,
     longest_visit: Duration,
-    /// Some process could not be given its own copy of its code.
-    are_pages_shared: bool,
 }
 
 /// Live workers, and the positions of the cases that they have reached.
@@ -80,7 +76,6 @@ pub(super) fn time(arena: &Arena<'_>, bouts: &mut [Bout]) {
         last: [None; 2],
         spent: Duration::ZERO,
         longest_visit: Duration::ZERO,
-        are_pages_shared: false,
     };
     let mut timers: Vec<Timer> = bouts.iter().map(new_timer).collect();
     let wants_more = |timer: &Timer| {
@@ -126,12 +121,12 @@ pub(super) fn time(arena: &Arena<'_>, bouts: &mut [Bout]) {
 impl Referee<'_> {
     /// Adds one pair to the trial.
     #[inline(never)]
-    fn visit(&mut self, bout: &Bout, timer: &mut Timer) -> Result<(), Status> {
+    fn visit(&mut self, bout: &mut Bout, timer: &mut Timer) -> Result<(), Status> {
         let (mut pair, ready) = self.set_up(bout)?;
         // The first calls have mapped what the body uses. The kernel hands out the last pair's pages again, so
         // the order must be random.
         for side in self.dice.order(2) {
-            timer.are_pages_shared |= sys::unshare_executable(pair.workers[side].id()).is_err();
+            bout.are_pages_shared |= !sys::unshare_executable(pair.workers[side].id()).unwrap_or(false);
         }
         let mut habits = match timer.habits {
             Some(habits) => habits,
@@ -312,16 +307,11 @@ impl Referee<'_> {
                     .remarks
                     .push("the change lies in some iterations only, so these times are means".into());
             }
-            let is_slight = figure.change.is_some_and(|change| change.best.0.abs() <= LARGEST_PAGES_EFFECT);
-            if timer.are_pages_shared && is_slight && figure.verdict.has_moved() {
-                let remark =
-                    "where a file's cached pages lie can cause this much, and here they are not varied";
-                bout.entry.remarks.push(remark.into());
-            }
             let error = Fraction(share(baseline).min(share(candidate)));
             bout.entry.figures.push(figure.blurred(error, margin));
         }
         bout.entry.spent = timer.spent;
+        bout.entry.is_serial = !(habits.is_threaded || baseline.is_self_timed);
         bout.turn_iterations = habits.iterations[0];
         if habits.is_restless {
             bout.entry

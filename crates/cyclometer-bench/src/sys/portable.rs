@@ -56,8 +56,8 @@ pub(crate) fn residency(_: &File, _: &Path) -> io::Result<Residency> {
     Err(unsupported())
 }
 
-pub(crate) fn unshare_executable(_: u32) -> io::Result<()> {
-    Err(unsupported())
+pub(crate) fn unshare_executable(_: u32) -> io::Result<bool> {
+    Ok(false)
 }
 
 pub(crate) enum Tracee {}

@@ -215,7 +215,9 @@ fn each_process_is_timed_on_its_own_copy_of_the_code() {
     static CONSTANT: [u8; 1] = [7];
     let memory = std::fs::File::options().write(true).open("/proc/self/mem");
     let written = memory.and_then(|memory| memory.write_all_at(&CONSTANT, CONSTANT.as_ptr() as u64));
-    if written.is_err() || !std::path::Path::new("/proc/self/pagemap").exists() {
+    let yama = std::fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
+    let are_children_closed = matches!(yama.trim(), "2" | "3");
+    if written.is_err() || are_children_closed || !std::path::Path::new("/proc/self/pagemap").exists() {
         return cyclometer_testkit::lacks_hardware("the kernel does not let read-only pages be copied");
     }
     let scratch = Scratch::new();

@@ -171,7 +171,8 @@ pub(super) mod tests {
             Movement::of(&placed, &Criteria::default(), Extent::Regressions).unwrap().could_be_placement()
         );
         assert!(!movement(200.0, 100.0, Extent::Regressions).unwrap().could_be_placement());
-        let tight = entry(&[(TIME, 100.0, 150.0), (INSTRUCTIONS, 2000.0, 2000.0)]);
+        let tight =
+            Entry { is_serial: true, ..entry(&[(TIME, 100.0, 150.0), (INSTRUCTIONS, 2000.0, 2000.0)]) };
         let tight = Movement::of(&tight, &Criteria::default(), Extent::Regressions).unwrap();
         assert!(tight.could_be_placement() && !tight.is_beyond_doubt());
     }

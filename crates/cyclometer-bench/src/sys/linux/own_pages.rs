@@ -16,18 +16,19 @@ const MOST_BYTES: u64 = 8 << 20;
 const SHARES_A_FILES_PAGE: u64 = 1 << 63 | 1 << 61;
 const ENTRY_BYTES: usize = size_of::<u64>();
 
-/// Copies the code, and then the constants, that `process` has mapped so far. A write through `mem` makes the
-/// kernel copy a read-only page, as for a debugger's breakpoint; addresses, rights and contents stay.
-pub(crate) fn unshare_executable(process: u32) -> io::Result<()> {
+/// Copies the code, and then the constants, that `process` has mapped so far, and says whether it got them
+/// all. A write through `mem` makes the kernel copy a read-only page, as for a debugger's breakpoint.
+pub(crate) fn unshare_executable(process: u32) -> io::Result<bool> {
     let path = |name: &str| format!("/proc/{process}/{name}");
     let (executable, maps) = (std::fs::read_link(path("exe"))?, std::fs::read(path("maps"))?);
     let (executable, maps) = (executable.to_string_lossy(), String::from_utf8_lossy(&maps));
     let pagemap = File::open(path("pagemap"))?;
     let memory = File::options().read(true).write(true).open(path("mem"))?;
-    let (mut bytes_left, mut bytes) = (MOST_BYTES, Vec::new());
+    let (mut bytes_left, mut bytes, mut is_found) = (MOST_BYTES, Vec::new(), false);
     // The process could change a writable page between the read and the write.
     for rights in ["r-xp", "r--p"] {
         for mapping in maps.lines().filter_map(|line| addresses(line, &executable, rights)) {
+            is_found = true;
             for run in shared_runs(&pagemap, mapping)? {
                 bytes.resize((run.end - run.start).min(bytes_left) as usize, 0);
                 bytes_left -= bytes.len() as u64;
@@ -36,7 +37,7 @@ pub(crate) fn unshare_executable(process: u32) -> io::Result<()> {
             }
         }
     }
-    Ok(())
+    Ok(is_found && bytes_left > 0)
 }
 
 /// Of a line of `maps`, if it maps `file` with these rights.
