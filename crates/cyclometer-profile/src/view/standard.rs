@@ -68,10 +68,7 @@ pub(super) fn is_runtime(module: &Module) -> bool {
 /// The file decides where there is one: a user's `impl Trait for Vec<T>` has a name that starts like the
 /// library's.
 pub(super) fn is_standard(symbol: &Symbol) -> bool {
-    let Some(file) = &symbol.file else {
-        let name = symbol.function.trim_start_matches('<');
-        return NAMESPACES.iter().any(|namespace| name.starts_with(namespace));
-    };
+    let Some(file) = &symbol.file else { return is_standard_name(&symbol.function) };
     let file = file.replace('\\', "/");
     // A line table may give a user's function a line of the library, as for a macro that it expanded.
     if let Some((owner, _)) = symbol.function.split_once("::")
@@ -83,6 +80,18 @@ pub(super) fn is_standard(symbol: &Symbol) -> bool {
         return false;
     }
     is_standard_file(&file)
+}
+
+fn is_standard_name(function: &str) -> bool {
+    let name = function.trim_start_matches('<');
+    // By the orphan rule, only the library implements its traits for `u32` or `[T]`, unless they take a type.
+    let owner = match name.split_once(" as ") {
+        Some((own_type, rest)) if !own_type.contains("::") => {
+            rest.split('>').next().filter(|name_of_trait| !name_of_trait.contains('<')).unwrap_or(name)
+        }
+        _ => name,
+    };
+    NAMESPACES.iter().any(|namespace| owner.starts_with(namespace))
 }
 
 /// Takes a path with `/` between its parts.
@@ -129,5 +138,13 @@ mod tests {
         assert!(!standard("corelib::parse", None));
         assert!(!standard("app::parse", Some("/rustc/0123/library/alloc/src/macros.rs")));
         assert!(standard("fold<core::ops::Range>", Some("/rustc/0123/library/core/src/iter.rs")));
+    }
+
+    #[test]
+    fn a_trait_of_the_library_on_a_primitive_type_is_the_librarys() {
+        assert!(standard("<u32 as core::slice::cmp::SliceContains>::slice_contains", None));
+        assert!(!standard("<u32 as core::ops::arith::Mul<shop::Price>>::mul", None));
+        assert!(!standard("<shop::Price as core::fmt::Display>::fmt", None));
+        assert!(!standard("<u32 as shop::Priced>::price", None));
     }
 }
