@@ -1,6 +1,6 @@
 //! A sum over intervals, which says when it lacks some of them.
 
-use cyclometer::{Amount, Cause, Reason, Value};
+use cyclometer::{Reason, Value};
 
 /// Whether an event is a height that was reached, so that its intervals must not be added or timed.
 pub(crate) fn is_level(event: &str) -> bool {
@@ -20,7 +20,7 @@ impl Total {
             (None, _) | (Some(Value::Unavailable(_)), Value::Unavailable(_)) => value.clone(),
             (Some(Value::Unavailable(missing)), _) => value.clone().weaken(lacking(&missing)),
             (Some(total), Value::Unavailable(missing)) => total.weaken(lacking(missing)),
-            (Some(total), _) => sum(&total, value),
+            (Some(total), _) => total.plus(value),
         });
     }
 
@@ -30,27 +30,10 @@ impl Total {
     }
 }
 
-/// As weak as the weaker of the two.
-pub(crate) fn sum(left: &Value, right: &Value) -> Value {
-    let mut is_rounded = false;
-    let sum = left.combine(right, |left, right| {
-        if let (Amount::Count(left), Amount::Count(right)) = (left, right) {
-            match left.checked_add(right) {
-                Some(sum) => return Amount::Count(sum),
-                None => is_rounded = true,
-            }
-        }
-        Amount::Real(left.as_f64() + right.as_f64())
-    });
-    if is_rounded {
-        sum.weaken(Reason::new(Cause::Imprecise, "it is past 64 bits, and so rounded"))
-    } else {
-        sum
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use cyclometer::{Amount, Cause};
+
     use super::*;
 
     fn total(values: &[Option<u64>]) -> Value {

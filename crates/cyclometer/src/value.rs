@@ -3,6 +3,17 @@
 use crate::{Amount, Cause, Reason};
 
 /// The outcome of measuring one thing. Unavailable is never zero.
+///
+/// ```
+/// use cyclometer::{Counters, Value};
+/// let (_, readings) = Counters::open(["instructions"])?.measure(|| 2_u64.pow(20));
+/// match readings[0].value() {
+///     Value::Exact(amount) => println!("{}", amount.as_f64()),
+///     Value::Estimated(amount, why) => println!("about {}, since {why}", amount.as_f64()),
+///     Value::Unavailable(why) => println!("not counted: {why}"),
+/// }
+/// # Ok::<(), cyclometer::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 pub enum Value {
     /// Counted in full.
@@ -77,6 +88,24 @@ impl Value {
         }
     }
 
+    /// The sum, as weak as the weaker of the two. Counts do not wrap: past 64 bits they become an estimate.
+    #[must_use]
+    pub fn plus(&self, other: &Self) -> Self {
+        let sum = self.combine(other, |left, right| {
+            let whole = match (left, right) {
+                (Amount::Count(left), Amount::Count(right)) => left.checked_add(right),
+                _ => None,
+            };
+            whole.map_or(Amount::Real(left.as_f64() + right.as_f64()), Amount::Count)
+        });
+        match (self.exact_count(), other.exact_count(), sum.exact_count()) {
+            (Some(_), Some(_), None) => {
+                sum.weaken(Reason::new(Cause::Imprecise, "it is past 64 bits, and so rounded"))
+            }
+            _ => sum,
+        }
+    }
+
     /// `self` over `divisor`; unavailable where the divisor is 0.
     #[must_use]
     pub fn per(&self, divisor: &Self) -> Self {
@@ -97,16 +126,6 @@ impl Value {
 
     pub(crate) fn count(count: u64) -> Self {
         Self::Exact(Amount::Count(count))
-    }
-
-    pub(crate) fn plus(&self, other: &Self) -> Self {
-        self.combine(other, |left, right| {
-            let whole = match (left, right) {
-                (Amount::Count(left), Amount::Count(right)) => left.checked_add(right),
-                _ => None,
-            };
-            whole.map_or(Amount::Real(left.as_f64() + right.as_f64()), Amount::Count)
-        })
     }
 }
 
@@ -130,6 +149,6 @@ mod tests {
     #[test]
     fn sums_do_not_wrap() {
         let sum = Value::count(u64::MAX).plus(&Value::count(u64::MAX));
-        assert_eq!(sum, Value::Exact(Amount::Real(2.0 * u64::MAX as f64)));
+        assert_eq!((sum.quality(), sum.amount()), ("estimated", Some(Amount::Real(2_f64.powi(65)))));
     }
 }

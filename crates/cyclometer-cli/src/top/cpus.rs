@@ -8,7 +8,6 @@ use cyclometer::topology::{NodeId, Topology};
 use cyclometer::{Amount, Cause, CpuId, CpuSet, Reading, Reason, Scope, Target, Unit, Value};
 
 use super::interval::{Row, RowId, Series};
-use crate::total::sum;
 
 /// The time in which a CPU was not idle. It is no event of the library's, and needs no privilege.
 pub(super) const BUSY: &str = "busy";
@@ -92,7 +91,7 @@ impl Cpus {
         };
         let parts: Vec<(RowId, Value)> =
             self.online.iter().map(|cpu| (RowId::Cpu(cpu), value(cpu))).collect();
-        let whole = parts.iter().map(|(_, value)| value.clone()).reduce(|total, value| sum(&total, &value));
+        let whole = parts.iter().map(|(_, value)| value.clone()).reduce(|total, value| total.plus(&value));
         let whole =
             whole.unwrap_or(Value::Unavailable(Reason::new(Cause::NotCounted, "every CPU is offline")));
         let scope =

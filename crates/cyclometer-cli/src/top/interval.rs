@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use cyclometer::{Amount, Cause, CpuId, Reading, Readings, Reason, Slice, ThreadId, Unit, Value};
 
-use crate::total::{is_level, sum};
+use crate::total::is_level;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum RowId {
@@ -123,7 +123,7 @@ impl Series {
         {
             let online = run[1..].iter().filter(|row| !row.is_offline);
             let values = online.filter_map(|row| self.values.get(&row.id)).cloned();
-            if let Some(total) = values.reduce(|total, value| sum(&total, &value)) {
+            if let Some(total) = values.reduce(|total, value| total.plus(&value)) {
                 self.values.insert(run[0].id.clone(), total);
             }
         }

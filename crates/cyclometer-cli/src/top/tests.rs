@@ -14,7 +14,6 @@ use super::interval::{Form, Interval, Row, RowId, Series};
 use super::picker::Entry;
 use super::state::Action;
 use super::*;
-use crate::total::sum;
 
 const SECOND: u64 = 1_000_000_000;
 
@@ -26,7 +25,7 @@ fn count(count: u64) -> Value {
 fn series(name: &str, unit: Unit, rows: &[Row], value: impl Fn(u64) -> Value) -> Series {
     let singles = rows.iter().filter(|row| row.is_single()).zip(0..).filter(|(row, _)| !row.is_offline);
     let parts: Vec<_> = singles.map(|(row, place)| (row.id.clone(), value(place))).collect();
-    let whole = parts.iter().map(|(_, value)| value.clone()).reduce(|a, b| sum(&a, &b)).unwrap();
+    let whole = parts.iter().map(|(_, value)| value.clone()).reduce(|a, b| a.plus(&b)).unwrap();
     let mut series = Series::new(&Reading::new(name, whole, unit, "test", Scope::of("all")));
     series.values.extend(parts);
     series
