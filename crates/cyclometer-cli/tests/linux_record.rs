@@ -156,7 +156,12 @@ fn record_counts_what_a_full_buffer_loses() {
     let flags = "-e page-faults:u -c 1 -m 1 --call-graph none -- sh -c";
     let document = succeeded(&run(record(&scratch, flags).arg(script).env("WORK", "touch")));
     assert!(number(&document["lost"]) > 3000 && has_note(&document, "-m"), "{document:#}");
-    assert!(Hotspots::open(scratch.file("perf.data")).unwrap().warnings().concat().contains(" lost"));
+    assert!(
+        Hotspots::open(scratch.file("perf.data"))
+            .unwrap()
+            .warnings()
+            .any(|warning| warning.text().contains(" lost"))
+    );
 }
 
 #[test]

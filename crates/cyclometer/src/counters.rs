@@ -54,6 +54,13 @@ impl Counters {
     ///
     /// An event that this machine cannot count is no error: its readings are unavailable, and say
     /// why. Use a [`Request`] for other targets, or for exact counts of more events than fit.
+    ///
+    /// ```
+    /// let mut counters = cyclometer::Counters::open(["instructions", "page-faults"])?;
+    /// let (data, readings) = counters.measure(|| vec![1_u8; 1 << 20]);
+    /// println!("{} bytes cost:\n{readings}", data.len());
+    /// # Ok::<(), cyclometer::Error>(())
+    /// ```
     pub fn open(events: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self, Error> {
         Request::new(events)?.plan()?.open()
     }

@@ -4,6 +4,10 @@ use crate::backend::Backend;
 use crate::sys::Native;
 
 /// A description of the machine. It holds no user or host name.
+///
+/// ```
+/// assert_eq!(cyclometer::Host::current().os, std::env::consts::OS);
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Host {

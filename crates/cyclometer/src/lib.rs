@@ -14,6 +14,17 @@
 //! For more control, a [`Request`] names events and a [`Target`], its [`Plan`] divides them into
 //! passes that fit the hardware, and [`Counters`] reads them. [`Survey`] says what this machine can
 //! measure, and why not the rest.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `kpep` | Apple's event names and configurable counters, on macOS |
+//! | `libpfm` | libpfm4's event names on Linux, if the system has that library |
+//! | `catalog` | Both of those, and `Request::encodings` |
+//! | `pin` | Pinning to CPUs or to a kind of core |
+//! | `topology` | Pinning, the machine's layout, and the NUMA node of a page |
+//!
+//! The other features, and the items that these pages do not show, serve cyclometer's own crates and
+//! may change in any release.
 
 mod backend;
 #[cfg(feature = "catalog")]
@@ -24,12 +35,15 @@ mod counters;
 #[cfg(any(target_os = "macos", test))]
 #[cfg_attr(not(target_os = "macos"), allow(dead_code, unused_imports))]
 mod darwin;
+#[cfg(feature = "catalog")]
+mod encoding;
 mod error;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
 mod event;
 mod host;
 mod ids;
 #[cfg(feature = "kpep")]
+#[doc(hidden)]
 pub mod kpep;
 #[cfg(any(target_os = "linux", feature = "catalog", test))]
 #[cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
@@ -74,6 +88,8 @@ mod vocabulary;
 mod windows;
 
 pub use counters::{Counters, Snapshot};
+#[cfg(feature = "catalog")]
+pub use encoding::Encoding;
 pub use error::Error;
 #[doc(hidden)]
 pub use event::matches_wildcards;

@@ -57,6 +57,7 @@ impl fmt::Display for Slice {
 
 impl Reading {
     /// A reading from a source of the caller's own.
+    #[doc(hidden)]
     pub fn new(
         name: impl Into<String>,
         value: Value,
@@ -120,6 +121,7 @@ impl Reading {
     }
 
     /// Changes the value and each of its parts, as when dividing by an iteration count.
+    #[doc(hidden)]
     #[must_use]
     pub fn map(mut self, change: impl Fn(Value) -> Value) -> Self {
         self.value = change(self.value);
@@ -151,6 +153,7 @@ impl fmt::Display for Reading {
 
 impl Unit {
     /// Like [`show`](Self::show), with `≈` before an estimate and a dash for what is unavailable.
+    #[doc(hidden)]
     pub fn show_value(&self, value: &Value) -> String {
         let marked = |mark: &str, amount: &Amount| format!("{mark}{}", self.show(*amount));
         match value {

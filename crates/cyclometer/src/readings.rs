@@ -7,6 +7,15 @@ use crate::order;
 use crate::{Amount, Reading, Slice, Value};
 
 /// One [`Reading`] for each requested event. It dereferences to a slice of them.
+///
+/// ```
+/// let mut counters = cyclometer::Counters::open(["instructions", "cycles"])?;
+/// let (_, readings) = counters.measure(|| (1..=20_u64).product::<u64>());
+/// for reading in readings.iter().chain(&readings.derived()) {
+///     println!("{}: {reading} ({})", reading.name(), reading.value().quality());
+/// }
+/// # Ok::<(), cyclometer::Error>(())
+/// ```
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Readings(pub(crate) Vec<Reading>);
 
@@ -44,6 +53,7 @@ impl Readings {
     }
 
     /// The share of one core type, CPU or thread, for the readings that have one.
+    #[doc(hidden)]
     #[must_use]
     pub fn slice(&self, slice: &Slice) -> Self {
         let share = |reading: &Reading| {
@@ -92,7 +102,7 @@ impl<'a> IntoIterator for &'a Readings {
     }
 }
 
-/// A line for each reading: value, name, then its scope or why it is missing.
+/// A line for each reading: value, name, then its scope or why it is missing, which is not repeated.
 impl fmt::Display for Readings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let widest = |text: fn(&Reading) -> String| {
@@ -105,7 +115,9 @@ impl fmt::Display for Readings {
                 writeln!(f)?;
             }
             write!(f, "{reading:>values$}  {:names$}  ", reading.name)?;
+            let reason_above = line.checked_sub(1).and_then(|above| self[above].value.reason());
             match &reading.value {
+                Value::Unavailable(reason) if reason_above == Some(reason) => f.write_str("as above")?,
                 Value::Exact(_) => write!(f, "{}", reading.scope)?,
                 Value::Estimated(_, reason) => write!(f, "{}; {reason}", reading.scope)?,
                 Value::Unavailable(reason) => write!(f, "{reason}")?,

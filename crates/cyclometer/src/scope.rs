@@ -41,11 +41,13 @@ impl Scope {
     pub(crate) const MACHINE: &str = "whole machine";
 
     /// A scope for something that processor modes do not apply to, such as memory or wall time.
+    #[doc(hidden)]
     pub fn of(subject: impl Into<Cow<'static, str>>) -> Self {
         Self { subject: subject.into(), modes: None }
     }
 
     /// The same subject, in the given modes.
+    #[doc(hidden)]
     #[must_use]
     pub fn in_modes(self, modes: Modes) -> Self {
         Self { modes: Some(modes), ..self }

@@ -193,6 +193,7 @@ impl Survey {
     /// The description of the machine's counters and the result of every probe, as text for a bug
     /// report. It holds no user or host name.
     // Inline, so that only a program that calls it compiles it.
+    #[doc(hidden)]
     #[inline]
     pub fn dump() -> String {
         Native::default().dump()

@@ -4,6 +4,8 @@ use std::fmt;
 use std::path::Path;
 use std::time::SystemTime;
 
+use cyclometer::{Cause, Reason};
+
 use super::text::{self, Layout};
 use super::{Charges, Grouping, Inlined, NamedProfile, Place, Sources, StackCounts, View, main_event};
 use crate::error::Unreadable;
@@ -31,7 +33,7 @@ pub struct Hotspots {
     complete_stacks: u64,
     functions: Vec<HotFunction>,
     lines: Vec<HotLine>,
-    warnings: Vec<String>,
+    warnings: Vec<Reason>,
     text: String,
 }
 
@@ -87,7 +89,9 @@ impl Hotspots {
         let search = Search { recorded_at, ..Search::default() };
         let named = NamedProfile::new(profile, search, Inlined::default(), &mut || {});
         let Some(view) = main_event(&named.profile).and_then(|event| View::new(&named, event)) else {
-            return Self { warnings: named.profile.warnings, text: "no samples\n".into(), ..Self::default() };
+            let warnings =
+                named.profile.warnings.iter().map(|text| Reason::new(Cause::Failed, text)).collect();
+            return Self { warnings, text: "no samples\n".into(), ..Self::default() };
         };
         let stacks = StackCounts::of(&view);
         let caveats = text::caveats(&view, &stacks);
@@ -100,7 +104,7 @@ impl Hotspots {
             functions: functions(&view),
             lines: lines(&view),
             text: text::page(&view, &stacks, &table, &layout),
-            warnings: caveats.iter().chain(&named.problems).map(ToString::to_string).collect(),
+            warnings: caveats.iter().chain(&named.problems).cloned().collect(),
         }
     }
 
@@ -131,8 +135,8 @@ impl Hotspots {
     }
 
     /// Whatever weakens the result, such as lost samples or missing symbols.
-    pub fn warnings(&self) -> &[String] {
-        &self.warnings
+    pub fn warnings(&self) -> impl Iterator<Item = &Reason> {
+        self.warnings.iter()
     }
 }
 

@@ -162,6 +162,9 @@ fn the_library_opens_a_saved_file() {
     assert_eq!((hotspots.event(), hotspots.samples(), hotspots.complete_stacks()), (Some("samples"), 4, 3));
     let hottest = &hotspots.functions()[0];
     assert_eq!((hottest.name.as_str(), hottest.self_samples, hottest.self_share), ("parse", 3, 0.75));
-    assert!(hotspots.warnings()[0].starts_with("too few samples") && hotspots.to_string().contains("≈75.0%"));
+    assert!(
+        hotspots.warnings().next().unwrap().text().starts_with("too few samples")
+            && hotspots.to_string().contains("≈75.0%")
+    );
     assert!(Hotspots::open(scratch.file("missing")).is_err());
 }

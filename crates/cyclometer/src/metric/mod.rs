@@ -101,6 +101,7 @@ impl Metrics {
     }
 
     /// How many of the request's events are the metrics'.
+    #[doc(hidden)]
     pub fn input_count(&self) -> usize {
         self.input_count
     }
