@@ -48,6 +48,8 @@ pub mod kpep;
 #[cfg(any(target_os = "linux", feature = "catalog", test))]
 #[cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
 mod linux;
+#[doc(hidden)]
+pub mod maps;
 mod metric;
 mod order;
 #[cfg(any(target_os = "linux", feature = "catalog", test))]
@@ -96,6 +98,8 @@ pub use event::matches_wildcards;
 pub use host::Host;
 pub use ids::{CpuId, CpuSet, ProcessId, ThreadId};
 pub use metric::Metrics;
+#[doc(hidden)]
+pub use metric::Ratio;
 pub use plan::{Pass, Plan};
 pub use quantity::{Amount, Unit};
 pub use reading::{Part, Reading, Slice};

@@ -66,7 +66,13 @@ impl Readings {
     /// The ratios that these readings allow: `ipc`, `frequency`, `cpus-utilized`, and miss rates.
     #[must_use]
     pub fn derived(&self) -> Self {
-        Self(crate::metric::derived(self))
+        self.ratios().into_iter().map(|ratio| ratio.reading).collect()
+    }
+
+    /// The same, each with its inputs.
+    #[doc(hidden)]
+    pub fn ratios(&self) -> Vec<crate::Ratio> {
+        crate::metric::derived(self)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use cyclometer::{Amount, Cause, CpuId, Reading, Readings, Reason, Slice, ThreadId, Unit, Value};
+use cyclometer::{Amount, Cause, CpuId, Ratio, Reading, Readings, Reason, Slice, ThreadId, Unit, Value};
 
 use crate::total::is_level;
 
@@ -91,10 +91,8 @@ impl Series {
         Self { about: reading.clone(), form, values }
     }
 
-    /// From one of the library's ratios, whose note names its inputs.
-    pub(super) fn of_ratio(ratio: &Reading) -> Option<Self> {
-        let (over, under) = ratio.note()?.split_once(" / ")?;
-        Some(Self { form: Form::Ratio(over.to_owned(), under.to_owned()), ..Self::new(ratio) })
+    pub(super) fn of_ratio(Ratio { reading, over, under }: Ratio) -> Self {
+        Self { form: Form::Ratio(over, under), ..Self::new(&reading) }
     }
 
     pub(super) fn name(&self) -> &str {

@@ -196,7 +196,7 @@ impl Source {
                 cpus.rows()
             }
         };
-        let ratios = readings.derived().iter().filter_map(Series::of_ratio).collect();
+        let ratios = readings.ratios().into_iter().map(Series::of_ratio).collect();
         let interval = Interval {
             gap: self.gap.take(),
             has_new_events: std::mem::take(&mut self.has_new_events),

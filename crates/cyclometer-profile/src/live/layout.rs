@@ -4,6 +4,7 @@ use std::path::Path;
 use std::{fs, io};
 
 use cyclometer::ProcessId;
+use cyclometer::maps::Region;
 use object::{Object, ObjectSegment};
 
 use crate::module::{Evidence, Module, ModuleKind, RelativeAddress, VirtualAddress};
@@ -16,22 +17,15 @@ pub fn running_mappings(process: ProcessId) -> io::Result<Vec<Mapping>> {
     Ok(String::from_utf8_lossy(&maps).lines().filter_map(|line| running(process, line)).collect())
 }
 
-/// The fields are the range, permissions, offset, device, inode and path.
 fn running(process: ProcessId, line: &str) -> Option<Mapping> {
-    let [range, permissions, offset, _, _, path] = line.splitn(6, ' ').collect::<Vec<_>>()[..] else {
-        return None;
-    };
-    let (path, hex) = (path.trim_start(), |text| u64::from_str_radix(text, 16).ok());
-    if !permissions.contains('x') || !(path.starts_with('/') || path == "[vdso]") {
-        return None;
-    }
-    let (start, end) = range.split_once('-')?;
-    Some(Mapping {
+    let region = Region::parse(line).filter(Region::is_code)?;
+    let is_vdso = region.path == "[vdso]";
+    (is_vdso || region.path.starts_with('/')).then(|| Mapping {
         process: Some(process),
-        start: VirtualAddress(hex(start)?),
-        length: hex(end)?.checked_sub(hex(start)?)?,
-        offset: RelativeAddress(if path == "[vdso]" { 0 } else { hex(offset)? }),
-        module: module(path),
+        start: VirtualAddress(region.addresses.start),
+        length: region.bytes(),
+        offset: RelativeAddress(if is_vdso { 0 } else { region.offset }),
+        module: module(&region.path),
     })
 }
 

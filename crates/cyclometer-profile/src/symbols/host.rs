@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
+use cyclometer::maps::Region;
+
 use super::{identity, kernel};
 use crate::module::{BuildId, KernelAnchor, VirtualAddress};
 
@@ -42,13 +44,11 @@ pub fn vdso_build_id() -> Option<BuildId> {
 pub(super) fn vdso() -> Option<Vec<u8>> {
     let maps = fs::read(Path::new("/proc/self/maps")).ok()?;
     let maps = String::from_utf8_lossy(&maps);
-    let line = maps.lines().find(|line| line.split_whitespace().nth(5) == Some("[vdso]"))?;
-    let (start, end) = line.split(' ').next()?.split_once('-')?;
-    let (start, end) = (u64::from_str_radix(start, 16).ok()?, u64::from_str_radix(end, 16).ok()?);
+    let region = maps.lines().filter_map(Region::parse).find(|region| region.path == "[vdso]")?;
     let mut memory = File::open("/proc/self/mem").ok()?;
-    memory.seek(SeekFrom::Start(start)).ok()?;
+    memory.seek(SeekFrom::Start(region.addresses.start)).ok()?;
     let mut image = Vec::new();
-    memory.take(end.checked_sub(start)?).read_to_end(&mut image).ok()?;
+    memory.take(region.bytes()).read_to_end(&mut image).ok()?;
     Some(image)
 }
 

@@ -19,6 +19,7 @@ mod tests;
 
 #[cfg(feature = "catalog")]
 pub(crate) use listing::listed;
+pub use ratios::Ratio;
 pub(crate) use ratios::derived;
 
 use crate::backend::Backend;

@@ -17,6 +17,17 @@ static RATIOS: [[&str; 4]; 7] = [
     ["backend-stall-rate", "stalled-cycles-backend / cycles", "100%", "Cycles stalled in the back end"],
 ];
 
+/// One of the ratios, with the names of the readings that it divides. It is no part of the stable API.
+#[derive(Clone, Debug)]
+pub struct Ratio {
+    /// The quotient.
+    pub reading: Reading,
+    /// The dividend's name.
+    pub over: String,
+    /// The divisor's name.
+    pub under: String,
+}
+
 pub(super) fn ratios() -> impl Iterator<Item = table::Metric<'static>> {
     RATIOS.iter().map(|&[name, expression, scale_unit, summary]| table::Metric {
         name,
@@ -29,7 +40,7 @@ pub(super) fn ratios() -> impl Iterator<Item = table::Metric<'static>> {
 }
 
 /// The ratios for which `readings` has both events in one scope, whatever they were called.
-pub(crate) fn derived(readings: &[Reading]) -> Vec<Reading> {
+pub(crate) fn derived(readings: &[Reading]) -> Vec<Ratio> {
     let mut derived = Vec::new();
     for ratio in ratios() {
         let Ok(formula) = Formula::plain(ratio.expression) else { continue };
@@ -48,7 +59,7 @@ pub(crate) fn derived(readings: &[Reading]) -> Vec<Reading> {
         let Some(value) = formula.value(&inputs, None) else { continue };
         let mut ratio = reading(ratio.name, super::scaled(value, scale), unit, &inputs);
         ratio.note = Some(format!("{} / {}", top.name, bottom.name));
-        derived.push(ratio);
+        derived.push(Ratio { reading: ratio, over: top.name.clone(), under: bottom.name.clone() });
     }
     derived
 }

@@ -334,8 +334,8 @@ fn ratios_come_unasked_from_inputs_of_one_scope() {
     let user =
         |name, number| Reading { scope: Scope::of("thread").in_modes(Modes::User), ..count(name, number) };
     assert!(derived(&[user("instructions", 6), count("cycles", 3)]).is_empty());
-    assert_eq!(derived(&[user("instructions", 6), user("cpu-cycles", 3)])[0].value, real(2.0));
+    assert_eq!(derived(&[user("instructions", 6), user("cpu-cycles", 3)])[0].reading.value, real(2.0));
     let later = Reading { pass: 1, ..count("cycles", 4) };
-    assert_eq!(derived(&[count("instructions", 4), later.clone()])[0].value.quality(), "estimated");
-    assert_eq!(derived(&[count("instructions", 4), later, count("cycles", 2)])[0].value, real(2.0));
+    assert_eq!(derived(&[count("instructions", 4), later.clone()])[0].reading.value.quality(), "estimated");
+    assert_eq!(derived(&[count("instructions", 4), later, count("cycles", 2)])[0].reading.value, real(2.0));
 }

@@ -8,6 +8,8 @@ use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
+use cyclometer::maps::Region;
+
 use super::page_bytes;
 
 /// Bounds what a large executable adds to the start of a process.
@@ -42,10 +44,8 @@ pub(crate) fn unshare_executable(process: u32) -> io::Result<bool> {
 
 /// Of a line of `maps`, if it maps `file` with these rights.
 fn addresses(line: &str, file: &str, rights: &str) -> Option<Range<u64>> {
-    let mut fields = line.splitn(6, ' ');
-    let (start, end) = fields.next()?.split_once('-')?;
-    (fields.next()? == rights && fields.last()?.trim_start() == file).then_some(())?;
-    Some(u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?)
+    let region = Region::parse(line)?;
+    (region.permissions == rights && region.path == file).then_some(region.addresses)
 }
 
 fn shared_runs(pagemap: &File, mapping: Range<u64>) -> io::Result<Vec<Range<u64>>> {

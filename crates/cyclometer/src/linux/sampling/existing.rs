@@ -3,9 +3,9 @@
 
 use super::record::{self, COMM, MMAP2};
 use crate::linux::{Errno, LinuxSys, sites};
+use crate::maps::Region;
 use crate::{ProcessId, ThreadId};
 
-const PROT_EXEC: u64 = 4;
 const MAP_SHARED: u64 = 1;
 const MAP_PRIVATE: u64 = 2;
 
@@ -28,7 +28,7 @@ pub(super) fn describe(
     for thread in threads {
         let maps = unless_gone(sys.read_file(&format!("/proc/{process}/task/{thread}/maps")))?;
         let regions = maps.lines().filter_map(Region::parse).filter(|region| wants_data || region.is_code());
-        records.extend(regions.map(|region| region.record(process, id)));
+        records.extend(regions.map(|region| mapping(&region, process, id)));
         if !maps.is_empty() {
             break;
         }
@@ -48,57 +48,17 @@ fn unless_gone<T: Default>(read: Result<T, Errno>) -> Result<T, Errno> {
     }
 }
 
-/// A line of `/proc/PID/maps`.
-pub(super) struct Region {
-    pub(super) start: u64,
-    pub(super) end: u64,
-    pub(super) offset: u64,
-    pub(super) path: String,
-    protection: u64,
-    sharing: u64,
-    device: u64,
-    inode: u64,
-}
-
-impl Region {
-    /// From `55d0c0a00000-55d0c0a21000 r-xp 00002000 fe:01 1234    /usr/bin/a b`.
-    pub(super) fn parse(line: &str) -> Option<Self> {
-        let hex = |text| u64::from_str_radix(text, 16).ok();
-        let mut columns = line.splitn(6, ' ');
-        let ((start, end), permissions) = (columns.next()?.split_once('-')?, columns.next()?);
-        let (start, offset) = (hex(start)?, hex(columns.next()?)?);
-        let (major, minor) = columns.next()?.split_once(':')?;
-        let inode = columns.next()?.parse().ok()?;
-        let path = columns.next().map(str::trim_start).filter(|path| !path.is_empty()).unwrap_or("//anon");
-        let bit = |(place, letter)| u64::from(permissions.contains(letter)) << place;
-        Some(Self {
-            start,
-            end: hex(end).filter(|end| *end >= start)?,
-            offset,
-            path: path.replace("\\012", "\n"),
-            protection: "rwx".chars().enumerate().map(bit).sum(),
-            sharing: if permissions.contains('s') { MAP_SHARED } else { MAP_PRIVATE },
-            device: hex(major)? | hex(minor)? << 32,
-            inode,
-        })
+fn mapping(region: &Region<'_>, process: ProcessId, id: u64) -> Vec<u8> {
+    let bit = |(place, letter)| u64::from(region.permissions.contains(letter)) << place;
+    let protection: u64 = "rwx".chars().enumerate().map(bit).sum();
+    let sharing = if region.permissions.contains('s') { MAP_SHARED } else { MAP_PRIVATE };
+    let device = u64::from(region.device.0) | u64::from(region.device.1) << 32;
+    let (start, flags) = (region.addresses.start, protection | sharing << 32);
+    let words = [start, region.bytes(), region.offset, device, region.inode, 0, flags];
+    let path = if region.path.is_empty() { "//anon" } else { &region.path };
+    let mut record = record::compose(MMAP2, (process, ThreadId(process.0.into())), &words, path, id);
+    if !region.is_code() {
+        record::mark_as_data(&mut record);
     }
-
-    pub(super) fn starts_file(&self) -> bool {
-        self.inode != 0 && self.offset == 0
-    }
-
-    fn is_code(&self) -> bool {
-        self.protection & PROT_EXEC != 0
-    }
-
-    fn record(&self, process: ProcessId, id: u64) -> Vec<u8> {
-        let Self { start, end, offset, protection, sharing, device, inode, .. } = *self;
-        let words = [start, end - start, offset, device, inode, 0, protection | sharing << 32];
-        let mut record =
-            record::compose(MMAP2, (process, ThreadId(process.0.into())), &words, &self.path, id);
-        if !self.is_code() {
-            record::mark_as_data(&mut record);
-        }
-        record
-    }
+    record
 }

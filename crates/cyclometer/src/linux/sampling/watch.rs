@@ -9,11 +9,11 @@ use std::time::Duration;
 
 use super::capture::Watched;
 use super::choice::{Chooser, Chosen};
-use super::existing::Region;
 use super::{SamplingAttr, SamplingSys, Tracing};
 use crate::event::{Access, Breakpoint, Event, Selector};
 use crate::linux::Errno;
 use crate::linux::resolve::resolve;
+use crate::maps::Region;
 use crate::sampling::{Failure, Memory, Rate, Variable, Watch};
 use crate::{Cause, Error, ProcessId, Reason};
 
@@ -55,7 +55,7 @@ impl<'a> Search<'a> {
                     let variable = find(Path::new(&file), name)
                         .map_err(|problem| Error::target(format!("cannot watch {name}: {problem}")))?;
                     *found =
-                        variable.map(|Variable { offset, bytes }| (region.start.wrapping_add(offset), bytes));
+                        variable.map(|Variable { offset, bytes }| (region.addresses.start.wrapping_add(offset), bytes));
                 }
             }
             self.files.push(region.path);
@@ -138,7 +138,7 @@ impl<S: SamplingSys> Paused<S> {
     fn running_file(&self, sys: &S, maps: &str) -> Option<String> {
         let state = sys.read_file(&format!("/proc/{}/syscall", self.id)).ok()?;
         let address = u64::from_str_radix(state.split_whitespace().last()?.strip_prefix("0x")?, 16).ok()?;
-        let holds = |region: &Region| (region.start..region.end).contains(&address);
+        let holds = |region: &Region<'_>| region.addresses.contains(&address);
         maps.lines().filter_map(Region::parse).find(holds).map(|region| region.path)
     }
 
