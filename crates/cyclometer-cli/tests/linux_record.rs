@@ -252,7 +252,7 @@ fn record_does_not_let_the_summary_replace_the_recording() {
     std::os::unix::fs::symlink(".", scratch.file("here")).unwrap();
     for json in ["./new", "here/new", &scratch.file("new")] {
         let ran = run(cyclometer("record -o new --json").args([json, "true"]).current_dir(scratch.path()));
-        assert!(ran.code == Some(125) && ran.stderr.contains("the same file"), "{json}: {}", ran.stderr);
+        assert!(ran.code == Some(125) && ran.stderr.contains("the same place"), "{json}: {}", ran.stderr);
     }
 }
 

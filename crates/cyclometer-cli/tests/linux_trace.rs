@@ -369,8 +369,8 @@ fn bad_usage_is_one_line_and_runs_nothing() {
         ("trace -e cycles -- echo", "not a tracepoint"),
         ("trace text", "list it with -i"),
         ("trace -i text", "cut short"),
-        ("trace -i text -o text", "same file"),
-        ("trace --json - --timeline - -- echo", "same file"),
+        ("trace -i text -o text", "overwritten"),
+        ("trace --json - --timeline - -- echo", "same place"),
         ("trace --timeline missing/x -- echo", "cannot write"),
     ] {
         assert_refused(&run(cyclometer(line).current_dir(scratch.path())), 125, &[words]);

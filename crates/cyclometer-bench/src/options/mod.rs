@@ -160,9 +160,11 @@ impl Options {
                 flag.apply(&mut options, &name, &value)?;
             }
         }
-        if options.outputs.iter().filter(|(_, destination)| destination.is_stdout()).count() > 1 {
-            return Err(UsageError("only one document can go to standard output".to_owned()));
+        let mut outputs = Vec::new();
+        for (format, destination) in &options.outputs {
+            outputs.push((format.flag(), Some(destination)));
         }
+        Destination::check_apart(&outputs, &[]).map_err(|clash| UsageError(clash.to_string()))?;
         options.contest.is_quiet = options.is_quiet;
         Ok(options)
     }

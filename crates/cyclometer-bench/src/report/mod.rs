@@ -34,6 +34,10 @@ pub(crate) enum Format {
 }
 
 impl Format {
+    pub(crate) fn flag(self) -> &'static str {
+        ["--json", "--csv", "--markdown", "--html", "--bencher"][self as usize]
+    }
+
     pub(crate) fn extension(self) -> &'static str {
         match self {
             Self::Json => "json",

@@ -71,6 +71,12 @@ pub(super) enum Form {
     Sarif,
 }
 
+impl Form {
+    pub(super) fn flag(self) -> &'static str {
+        ["--json", "--markdown", "--sarif"][self as usize]
+    }
+}
+
 impl Args {
     pub(super) fn paths(&self) -> anyhow::Result<Vec<PathBuf>> {
         for path in &self.paths {

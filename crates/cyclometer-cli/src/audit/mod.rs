@@ -9,7 +9,7 @@ mod sarif;
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use cyclometer_audit::Audit;
 use cyclometer_output::Destination;
 
@@ -65,20 +65,8 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
 }
 
 fn check(documents: &[(Form, Destination)], inputs: Vec<PathBuf>) -> anyhow::Result<()> {
-    let inputs: Vec<_> = inputs.into_iter().filter(|path| path.is_file()).map(Destination::from).collect();
-    for (index, (_, destination)) in documents.iter().enumerate() {
-        let is_here = |other: &Destination| other.is_same_place(destination);
-        ensure!(
-            !inputs.iter().any(is_here),
-            "{destination} is being audited, so the report cannot replace it"
-        );
-        ensure!(
-            !documents[..index].iter().any(|(_, earlier)| is_here(earlier)),
-            "two forms of the report cannot both go to {destination}"
-        );
-        destination.check()?;
-    }
-    Ok(())
+    let outputs: Vec<_> = documents.iter().map(|(form, file)| (form.flag(), Some(file))).collect();
+    Ok(Destination::check_all(&outputs, &inputs.iter().map(PathBuf::as_path).collect::<Vec<_>>())?)
 }
 
 /// A gate does not pass on what it has not seen.

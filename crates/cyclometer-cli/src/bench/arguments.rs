@@ -133,8 +133,6 @@ impl Arguments {
                 sorted.harness.push(word.clone());
             }
         }
-        let on_stdout = sorted.documents.iter().filter(|(_, destination)| destination.is_stdout());
-        anyhow::ensure!(on_stdout.count() < 2, "only one document can go to standard output");
         anyhow::ensure!(
             sorted.extent != Extent::Everything || sorted.against.is_some(),
             "--explain needs --against REV; --profile shows where the time goes with no comparison"

@@ -83,9 +83,9 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
     // Mistakes are found before a build that may take minutes.
     let options = Options::from_known_args(&arguments.harness).map_err(|error| anyhow::anyhow!("{error}"))?;
     drop(options.contest.hold_pin()?);
-    for (_, destination) in &arguments.documents {
-        destination.check()?;
-    }
+    let outputs: Vec<_> =
+        arguments.documents.iter().map(|(format, file)| (format.flag(), Some(file))).collect();
+    cyclometer_output::Destination::check_all(&outputs, &[])?;
     let variables = arguments.tables.for_children()?;
     let unsettled = Cargo::new(&arguments.cargo);
     let workspace = Workspace::read(&unsettled)?;

@@ -36,9 +36,8 @@ pub(super) struct Report {
 impl Outputs {
     /// Finds a bad destination before any long work.
     pub(crate) fn check(&self) -> anyhow::Result<()> {
-        let on_stdout = self.destinations().filter(|destination| destination.is_stdout());
-        anyhow::ensure!(on_stdout.count() < 2, "only one document can go to standard output");
-        Ok(self.destinations().try_for_each(Destination::check)?)
+        let outputs = [("--json", &self.json), ("--markdown", &self.markdown), ("--html", &self.html)];
+        Ok(Destination::check_all(&outputs.map(|(flag, file)| (flag, file.as_ref())), &[])?)
     }
 
     fn destinations(&self) -> impl Iterator<Item = &Destination> {

@@ -68,15 +68,8 @@ impl Args {
         let is_piped = |path: &&PathBuf| path.as_os_str() == "-";
         anyhow::ensure!(!recordings.iter().all(is_piped), "only one recording can come from standard input");
         let [json, html] = [&self.json, &self.html].map(|path| path.as_ref().map(Destination::from));
-        let is_shared = json.as_ref().zip(html.as_ref()).is_some_and(|(json, html)| json.is_same_place(html));
-        anyhow::ensure!(!is_shared, "--json and --html cannot go to the same place");
-        for output in [&self.json, &self.html].into_iter().flatten() {
-            let place = output.canonicalize().ok().filter(|place| place.is_file());
-            let is_recording =
-                place.is_some() && recordings.iter().any(|path| path.canonicalize().ok() == place);
-            anyhow::ensure!(!is_recording, "{} is a recording, and would be overwritten", output.display());
-            Destination::from(output).check()?;
-        }
+        let outputs = [("--json", json.as_ref()), ("--html", html.as_ref())];
+        Destination::check_all(&outputs, &recordings.map(PathBuf::as_path))?;
         Ok([json, html])
     }
 }

@@ -42,10 +42,7 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
         self_test::do_known_work();
         return Ok(Exit::SUCCESS);
     }
-    let destinations = || args.json.iter().chain(&args.dump);
-    let on_stdout = destinations().filter(|destination| destination.is_stdout()).count();
-    anyhow::ensure!(on_stdout <= 1, "only one of --json and --dump can go to standard output");
-    destinations().try_for_each(Destination::check)?;
+    Destination::check_all(&[("--json", args.json.as_ref()), ("--dump", args.dump.as_ref())], &[])?;
 
     let (host, survey) = (Host::current(), Survey::take());
     let checks = if args.self_test { self_test::run(&host)? } else { Vec::new() };
@@ -57,7 +54,7 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
         destination.write(&Survey::dump())?;
         let _ = writeln!(report, "\nSaved {destination}; attach it to a bug report.");
     }
-    if on_stdout == 0 {
+    if !args.json.iter().chain(&args.dump).any(Destination::is_stdout) {
         Destination::from("-").write(&report)?;
     }
     Ok(if checks.iter().any(|check| check.verdict == Verdict::Fail) {

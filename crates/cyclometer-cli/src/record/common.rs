@@ -100,8 +100,7 @@ impl Common {
         );
         let output = Destination::from(&self.output);
         anyhow::ensure!(!output.is_stdout(), "a recording cannot go to standard output; give -o a file");
-        let is_shared = self.json.as_ref().is_some_and(|json| json.is_same_place(&output));
-        anyhow::ensure!(!is_shared, "-o and --json name the same file");
+        Destination::check_apart(&[("-o", Some(&output)), ("--json", self.json.as_ref())], &[])?;
         Ok(self.json.iter().try_for_each(Destination::check)?)
     }
 

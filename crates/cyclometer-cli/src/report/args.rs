@@ -7,7 +7,7 @@ use cyclometer_output::Destination;
 use cyclometer_profile::view::Grouping;
 use cyclometer_profile::view::text::Layout;
 
-use super::load::{SymbolArgs, check_output};
+use super::load::SymbolArgs;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -197,19 +197,9 @@ impl Args {
         );
         let [json, html] = [&self.json, &self.html].map(|path| path.as_ref().map(Destination::from));
         let report = self.destination();
-        for (names, one, other, hint) in [
-            ("--json and the report", &json, &report, "; name a file with -o"),
-            ("--html and the report", &html, &report, "; name a file with -o"),
-            ("--json and --html", &json, &html, ""),
-        ] {
-            let is_shared =
-                one.as_ref().zip(other.as_ref()).is_some_and(|(one, other)| one.is_same_place(other));
-            anyhow::ensure!(!is_shared, "{names} cannot go to the same place{hint}");
-        }
-        for output in [&self.output, &self.json, &self.html].into_iter().flatten() {
-            check_output(output, self.path())?;
-        }
-        Ok(())
+        let name = if self.output.is_some() { "-o" } else { "the report (see -o)" };
+        let outputs = [("--json", json.as_ref()), ("--html", html.as_ref()), (name, report.as_ref())];
+        Ok(Destination::check_all(&outputs, &[self.path()])?)
     }
 }
 

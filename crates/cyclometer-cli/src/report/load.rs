@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use cyclometer::ProcessId;
-use cyclometer_output::Destination;
 use cyclometer_profile::input;
 use cyclometer_profile::profile::Profile;
 use cyclometer_profile::record::{EventId, Sink};
@@ -116,14 +115,6 @@ impl<'a> Loaded<'a> {
 /// As `--show-std` chooses.
 pub(crate) fn inlined(shows_std: bool) -> Inlined {
     if shows_std { Inlined::Shown } else { Inlined::ChargedToCaller }
-}
-
-/// Refuses an output that is the recording, or that cannot be written.
-pub(crate) fn check_output(output: &Path, recording: &Path) -> anyhow::Result<()> {
-    let recording = recording.canonicalize().ok().filter(|path| path.is_file());
-    let is_recording = recording.is_some() && output.canonicalize().ok() == recording;
-    anyhow::ensure!(!is_recording, "{} is the recording, and would be overwritten", output.display());
-    Ok(Destination::from(&output.to_path_buf()).check()?)
 }
 
 pub(super) fn load(args: &Args) -> anyhow::Result<(NamedProfile, EventId, Vec<ProcessId>)> {

@@ -14,7 +14,7 @@ use cyclometer_profile::export::{self, Measure};
 use cyclometer_profile::input;
 use cyclometer_profile::view::text::{self, Direction};
 use cyclometer_profile::view::{self, Sources, StackCounts, Subject, Tree, View};
-pub(crate) use load::{Loaded, SymbolArgs, check_output, inlined};
+pub(crate) use load::{Loaded, SymbolArgs, inlined};
 
 use crate::exit::Exit;
 

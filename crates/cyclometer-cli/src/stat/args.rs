@@ -150,22 +150,27 @@ impl Args {
         );
         anyhow::ensure!(!self.per_cpu || self.counts_cpus(), "--per-cpu needs -a, -C or -G");
         anyhow::ensure!(!self.per_thread || self.pid.is_some(), "--per-thread needs -p");
-        anyhow::ensure!(
-            self.destinations().filter(|destination| destination.is_stdout()).count() <= 1,
-            "only one of --json, --csv, --openmetrics and -o can go to standard output"
-        );
+        Destination::check_all(&self.outputs(), &[])?;
         if let Some(file) = self.openmetrics.as_ref().filter(|file| !file.is_stdout()) {
-            file.check()?;
             anyhow::ensure!(
                 file.is_replaced(),
                 "--openmetrics replaces a file, and {file} is a pipe or a device"
             );
         }
-        Ok(self.destinations().try_for_each(Destination::check)?)
+        Ok(())
+    }
+
+    fn outputs(&self) -> [(&str, Option<&Destination>); 4] {
+        [
+            ("--json", self.json.as_ref()),
+            ("--csv", self.csv.as_ref()),
+            ("--openmetrics", self.openmetrics.as_ref()),
+            ("-o", self.output.as_ref()),
+        ]
     }
 
     pub(super) fn destinations(&self) -> impl Iterator<Item = &Destination> {
-        [&self.json, &self.csv, &self.openmetrics, &self.output].into_iter().flatten()
+        self.outputs().into_iter().filter_map(|(_, destination)| destination)
     }
 
     pub(super) fn target(&self) -> Target {

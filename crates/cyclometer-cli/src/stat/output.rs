@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use cyclometer::{Metrics, Readings, Target};
-use cyclometer_output::{Destination, Json, WriteError};
+use cyclometer_output::{Destination, Json, Stream, WriteError};
 
 use super::openmetrics::Exposition;
 use super::sheet::Sheet;
@@ -16,44 +16,39 @@ const CSV_FILE_SEPARATOR: char = ',';
 pub(super) struct Output<'a> {
     args: &'a Args,
     metrics: Option<&'a Metrics>,
-    report: Stream<'a>,
-    csv: Option<Stream<'a>>,
+    report: Lines,
+    csv: Option<Lines>,
     interval_lines: IntervalLines,
     json_intervals: Vec<Json>,
     exposition: Exposition,
+    /// A failure ends the counting, and so must be told even if the last write works.
+    exposed: Result<(), WriteError>,
 }
 
 /// Text that is sent as it comes, in whole intervals.
-struct Stream<'a> {
+struct Lines {
     /// `None` for standard error.
-    destination: Option<&'a Destination>,
-    /// What goes before the first text; `None` once that has been sent.
-    header: Option<String>,
+    stream: Option<Stream>,
+    /// What goes before the first text.
+    header: String,
 }
 
-impl<'a> Stream<'a> {
-    fn new(destination: Option<&'a Destination>, header: String) -> Self {
-        Self { destination, header: Some(header) }
+impl Lines {
+    fn new(destination: Option<&Destination>, header: String) -> Self {
+        Self { stream: destination.cloned().map(Stream::live), header }
     }
 
-    /// Gives false once nobody is reading.
-    fn send(&mut self, text: &str) -> Result<bool, WriteError> {
-        let header = self.header.take();
-        let whole = header.clone().unwrap_or_default() + text;
-        match self.destination {
-            None => Ok(io::stderr().write_all(whole.as_bytes()).is_ok()),
-            Some(destination) if header.is_some() => destination.write(&whole).map(|()| true),
-            Some(destination) => destination.append(&whole),
-        }
-    }
-
-    /// A failure ends the counting, and is reported when the totals meet it too.
+    /// Gives false once nobody is reading, and after a failure, which `finish` reports.
     fn show(&mut self, text: &str) -> bool {
-        self.send(text).unwrap_or(false)
+        let whole = std::mem::take(&mut self.header) + text;
+        let Some(stream) = &mut self.stream else { return io::stderr().write_all(whole.as_bytes()).is_ok() };
+        stream.send(&whole);
+        stream.is_open()
     }
 
     fn finish(mut self, text: &str) -> anyhow::Result<()> {
-        Ok(self.send(text).map(drop)?)
+        self.show(text);
+        Ok(self.stream.map_or(Ok(()), Stream::finish)?)
     }
 }
 
@@ -62,14 +57,15 @@ impl<'a> Output<'a> {
         Self {
             args,
             metrics,
-            report: Stream::new(
+            report: Lines::new(
                 args.output.as_ref(),
                 args.field_separator.map(csv::header).unwrap_or_default(),
             ),
-            csv: args.csv.as_ref().map(|file| Stream::new(Some(file), csv::header(CSV_FILE_SEPARATOR))),
+            csv: args.csv.as_ref().map(|file| Lines::new(Some(file), csv::header(CSV_FILE_SEPARATOR))),
             interval_lines: IntervalLines::default(),
             json_intervals: Vec::new(),
             exposition: Exposition::default(),
+            exposed: Ok(()),
         }
     }
 
@@ -87,11 +83,11 @@ impl<'a> Output<'a> {
             .csv
             .as_mut()
             .is_none_or(|csv| csv.show(&csv::rows(&sheet, &[], Some(time), CSV_FILE_SEPARATOR)));
-        let is_exposed = self.args.openmetrics.as_ref().is_none_or(|file| {
+        if let (Some(file), Ok(())) = (&self.args.openmetrics, &self.exposed) {
             self.exposition.add(&sheet);
-            file.write(&self.exposition.to_string()).is_ok()
-        });
-        self.report.show(&report) && csv_is_read && is_exposed
+            self.exposed = file.write(&self.exposition.to_string());
+        }
+        self.report.show(&report) && csv_is_read && self.exposed.is_ok()
     }
 
     /// Tries every destination, so that one that fails does not lose the others.
@@ -122,7 +118,7 @@ impl<'a> Output<'a> {
             }
             file.write(&self.exposition.to_string())
         });
-        report.and(csv).and(json.and(exposed).map_err(Into::into))
+        report.and(csv).and(json.and(self.exposed).and(exposed).map_err(Into::into))
     }
 }
 

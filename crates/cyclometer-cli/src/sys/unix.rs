@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 use std::{fs, io, mem, ptr};
 
 use cyclometer::ProcessId;
+use cyclometer_output::Destination;
 
 use crate::exit::Exit;
 
@@ -95,6 +96,7 @@ extern "C" fn note(signal: libc::c_int, info: *mut libc::siginfo_t, _: *mut libc
     let sender = unsafe { (*info).si_pid() };
     CAME_FROM_KERNEL.store(sender == 0, Ordering::SeqCst);
     SIGNAL.store(signal, Ordering::SeqCst);
+    Destination::lose_patience();
 }
 
 extern "C" fn do_nothing(_: libc::c_int) {}

@@ -1,9 +1,9 @@
 //! The loop: it waits for keys, reads each interval, and paints or prints.
 
-use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
+use cyclometer_output::Destination;
 
 use super::child::Child;
 use super::draw::{self, Size};
@@ -77,11 +77,7 @@ impl Watch<'_> {
             }
             self.read(is_last);
             let text = lines.as_mut().map(|lines| lines.render(&self.state)).unwrap_or_default();
-            match io::stdout().write_all(text.as_bytes()) {
-                Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(()),
-                written => written.context("cannot write to standard output")?,
-            }
-            if is_last || self.pace.left == 0 {
+            if !Destination::from("-").append(&text)? || is_last || self.pace.left == 0 {
                 return Ok(());
             }
         }

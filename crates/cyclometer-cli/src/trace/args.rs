@@ -82,17 +82,9 @@ impl Args {
         if let Some(program) = self.command.first().filter(|program| is_recording(Path::new(program))) {
             anyhow::bail!("{program:?} is a recording, not a program; list it with -i");
         }
-        let input = self.input.as_ref().map(Destination::from).filter(|input| !input.is_stdout());
-        let places =
-            [("-i", &input), ("-o", &self.output), ("--timeline", &self.timeline), ("--json", &self.json)];
-        let places: Vec<_> =
-            places.iter().filter_map(|(flag, place)| Some((flag, place.as_ref()?))).collect();
-        for (index, (flag, place)) in places.iter().enumerate() {
-            if let Some((earlier, _)) = places[..index].iter().find(|(_, other)| other.is_same_place(place)) {
-                anyhow::bail!("{earlier} and {flag} name the same file");
-            }
-        }
-        Ok(self.destinations().try_for_each(Destination::check)?)
+        let outputs = [("-o", &self.output), ("--timeline", &self.timeline), ("--json", &self.json)];
+        let outputs = outputs.map(|(flag, file)| (flag, file.as_ref()));
+        Ok(Destination::check_all(&outputs, self.input.as_deref().as_slice())?)
     }
 
     fn destinations(&self) -> impl Iterator<Item = &Destination> {

@@ -2,14 +2,14 @@
 
 use std::io::{self, Write};
 
-use cyclometer_output::{Destination, WriteError, printable};
+use cyclometer_output::{Destination, Stream, WriteError, printable};
 use cyclometer_profile::trace::{Call, KernelEvent, Listener, Timeline, TraceSummary};
 
 use super::listing::Listing;
 use super::{Args, json};
 use crate::record::watch::Watched;
 
-/// A document below this size is written in one piece, and so never seen half written.
+/// How much is gathered for each write.
 const PIECE_BYTES: usize = 1 << 20;
 
 pub(super) struct Outputs {
@@ -23,21 +23,17 @@ pub(super) struct Outputs {
     timeline: Option<(Timeline, Outlet)>,
 }
 
-struct Outlet {
-    /// `None` for standard error.
-    destination: Option<Destination>,
-    has_started: bool,
-    /// False once nobody is reading.
-    state: Result<bool, WriteError>,
+enum Outlet {
+    Stream(Stream),
+    StandardError { is_read: bool },
 }
 
 impl Outlet {
-    fn new(destination: Option<Destination>) -> Self {
-        Self { destination, has_started: false, state: Ok(true) }
-    }
-
     fn is_open(&self) -> bool {
-        matches!(self.state, Ok(true))
+        match self {
+            Self::Stream(stream) => stream.is_open(),
+            Self::StandardError { is_read } => *is_read,
+        }
     }
 
     /// Takes `text` away, if it has at least so many bytes.
@@ -45,31 +41,30 @@ impl Outlet {
         if text.len() < least {
             return;
         }
-        if self.is_open() {
-            self.state = match &self.destination {
-                None => Ok(io::stderr().write_all(text.as_bytes()).is_ok()),
-                Some(destination) if self.has_started => destination.append(text),
-                Some(destination) => destination.write(text).map(|()| true),
-            };
+        match self {
+            Self::Stream(stream) => stream.send(text),
+            Self::StandardError { is_read } => {
+                *is_read = *is_read && io::stderr().write_all(text.as_bytes()).is_ok()
+            }
         }
-        self.has_started = true;
         text.clear();
     }
 
     fn finish(mut self, text: &mut String) -> Result<(), WriteError> {
         self.send(text, 0);
-        self.state.map(drop)
+        if let Self::Stream(stream) = self { stream.finish() } else { Ok(()) }
     }
 }
 
 impl Outputs {
     pub(super) fn new(args: &Args) -> Self {
-        let outlet = |destination: &Destination| Outlet::new(Some(destination.clone()));
+        let outlet = |destination: &Destination| Outlet::Stream(Stream::document(destination.clone()));
+        let text = args.text_destination().map(Stream::live);
         let opening = if args.summary { "" } else { json::OPENING };
         Self {
             listing: args.lists().then(Listing::default),
             lists_calls: args.events.is_empty() && args.input.is_none(),
-            text: (String::new(), Outlet::new(args.text_destination())),
+            text: (String::new(), text.map_or(Outlet::StandardError { is_read: true }, Outlet::Stream)),
             json: args.json.as_ref().map(|destination| (opening.to_owned(), outlet(destination))),
             json_events: (!args.summary).then_some(0),
             timeline: args.timeline.as_ref().map(|destination| (Timeline::default(), outlet(destination))),
@@ -101,7 +96,7 @@ impl Outputs {
         let (mut text, outlet) = self.text;
         let shows_notes = args.summary && args.output.is_none();
         if args.summary {
-            let gap = if outlet.destination.is_none() { "\n" } else { "" };
+            let gap = if matches!(outlet, Outlet::StandardError { .. }) { "\n" } else { "" };
             text = format!("{gap}{summary}");
         }
         let mut outcome = outlet.finish(&mut text);

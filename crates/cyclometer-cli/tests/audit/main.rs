@@ -77,7 +77,7 @@ fn only_deny_fails_and_bad_input_is_one_line() {
         ("--oldest i9", "m1, m2"),
         ("notes/a.txt", "is not source"),
         ("cut/app", "damaged ELF"),
-        ("a.c --json a.c", "is being audited"),
+        ("a.c --json a.c", "would be overwritten"),
         ("--json - --sarif -", "cannot both"),
         ("--profile absent", "absent"),
     ] {

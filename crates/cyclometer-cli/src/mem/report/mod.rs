@@ -13,7 +13,7 @@ use cyclometer_profile::view::text::Layout;
 pub(crate) use json::accesses_json;
 
 use crate::exit::Exit;
-use crate::report::{Loaded, SymbolArgs, check_output, inlined};
+use crate::report::{Loaded, SymbolArgs, inlined};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -73,7 +73,8 @@ fn line_size(text: &str) -> Result<NonZeroU64, &'static str> {
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
     let path = args.file.as_deref().or(args.input.as_deref()).unwrap_or(Path::new("perf.data"));
-    args.json.iter().try_for_each(|json| check_output(json, path))?;
+    let json = args.json.as_ref().map(Destination::from);
+    Destination::check_all(&[("--json", json.as_ref())], &[path])?;
     let (loaded, collected) =
         Loaded::read_into(path, &args.symbols, Collector::default(), Collector::finish)?;
     let choices = Choices {
@@ -85,7 +86,6 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
     let report = MemoryAccesses::of(&named, &collected, &choices)?;
     let listed = args.dump.then(|| collected.listed(&named, &choices)).transpose()?;
 
-    let json = args.json.as_ref().map(Destination::from);
     if !json.as_ref().is_some_and(Destination::is_stdout) {
         let layout =
             Layout { most_rows: args.rows, most_problems: args.symbols.most_problems(), ..Layout::default() };

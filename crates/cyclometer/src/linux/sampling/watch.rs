@@ -54,8 +54,9 @@ impl<'a> Search<'a> {
                 if let (Some(name), None, Some(find)) = (&watch.symbol, &found, self.memory.find_symbol) {
                     let variable = find(Path::new(&file), name)
                         .map_err(|problem| Error::target(format!("cannot watch {name}: {problem}")))?;
-                    *found =
-                        variable.map(|Variable { offset, bytes }| (region.addresses.start.wrapping_add(offset), bytes));
+                    *found = variable.map(|Variable { offset, bytes }| {
+                        (region.addresses.start.wrapping_add(offset), bytes)
+                    });
                 }
             }
             self.files.push(region.path);
