@@ -141,7 +141,7 @@ fn flags_that_cannot_be_served_are_refused() {
         ("--tree --annotate", "cannot be used with"),
         ("--annotate --format svg", "are for text"),
         ("--format folded --json -", "the same place"),
-        ("-o ./perf.data", "is the recording"),
+        ("-o ./perf.data", "would be overwritten"),
         ("--json missing/out.json", "cannot write"),
         ("--percent-limit NaN", "from 0 to 100"),
         ("--symbols missing", "--symbols"),

@@ -78,7 +78,7 @@ fn only_deny_fails_and_bad_input_is_one_line() {
         ("notes/a.txt", "is not source"),
         ("cut/app", "damaged ELF"),
         ("a.c --json a.c", "would be overwritten"),
-        ("--json - --sarif -", "cannot both"),
+        ("--json - --sarif -", "the same place"),
         ("--profile absent", "absent"),
     ] {
         let ran = audit(&scratch, flags);
