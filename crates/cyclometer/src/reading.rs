@@ -21,6 +21,8 @@ pub struct Reading {
     /// The event's place in the request, which orders readings from several passes.
     pub(crate) position: usize,
     pub(crate) pass: usize,
+    /// A height that was reached, such as peak memory, whose windows do not add up.
+    pub(crate) is_level: bool,
 }
 
 /// The share of a [`Reading`] that belongs to one core type, CPU or thread.
@@ -77,6 +79,7 @@ impl Reading {
             meaning: None,
             position: 0,
             pass: 0,
+            is_level: false,
         }
     }
 
@@ -133,11 +136,15 @@ impl Reading {
 
     /// Adds a later window of the same event.
     pub(crate) fn add(&mut self, later: &Self) {
-        self.value = self.value.plus(&later.value);
+        self.join(later, Value::plus);
+    }
+
+    pub(crate) fn join(&mut self, later: &Self, join: fn(&Value, &Value) -> Value) {
+        self.value = join(&self.value, &later.value);
         self.coverage = self.coverage.into_iter().chain(later.coverage).reduce(f64::min);
         for part in &later.parts {
             match self.parts.iter_mut().find(|own| own.slice == part.slice) {
-                Some(own) => own.value = own.value.plus(&part.value),
+                Some(own) => own.value = join(&own.value, &part.value),
                 None => self.parts.push(part.clone()),
             }
         }

@@ -35,6 +35,15 @@ impl Readings {
         Self(all)
     }
 
+    /// Adds another window of the same plan. Of a level, such as peak memory, the higher is kept.
+    #[doc(hidden)]
+    pub fn accumulate(&mut self, other: &Self) {
+        let higher = |a: &Value, b: &Value| a.combine(b, |a, b| if b.as_f64() > a.as_f64() { b } else { a });
+        for (total, later) in self.0.iter_mut().zip(other) {
+            total.join(later, if total.is_level { higher } else { Value::plus });
+        }
+    }
+
     /// The mean of several runs of one plan. Each value is as weak as in its weakest run.
     pub fn mean(runs: &[Readings]) -> Self {
         let [first, rest @ ..] = runs else { return Self::default() };
@@ -154,6 +163,18 @@ mod tests {
         ]);
         let expected = "1,234  a   thread, user only\n   ≈5  bb  thread, user only; scaled\n    –  c   held (remedy: wait)";
         assert_eq!(readings.to_string(), expected);
+    }
+
+    #[test]
+    fn counts_accumulate_and_levels_do_not() {
+        let window = |count: u64| {
+            let level = Reading { is_level: true, ..reading("level", Value::count(count)) };
+            Readings::from_iter([reading("count", Value::count(count)), level])
+        };
+        let mut total = window(2);
+        total.accumulate(&window(7));
+        total.accumulate(&window(3));
+        assert_eq!([0, 1].map(|index| total[index].value.exact_count()), [Some(12), Some(7)]);
     }
 
     #[test]

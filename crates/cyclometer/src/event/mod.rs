@@ -143,6 +143,7 @@ impl Event {
         Reading {
             position,
             meaning: self.portable(),
+            is_level: self.portable() == Some(Portable::PeakMemory),
             ..Reading::new(&self.label, value, unit, source, scope)
         }
     }

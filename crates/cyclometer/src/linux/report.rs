@@ -85,6 +85,7 @@ impl Window<'_> {
         reading.coverage = coverage;
         reading.parts = report.parts(&observed, &reading.value);
         reading.meaning = counter.meaning;
+        reading.is_level = counter.is_level;
         reading.note = counter.note.clone();
         if let Some(ignored) = report.ignored_modifiers() {
             reading.note = Some(ignored.to_owned());
