@@ -1,0 +1,19 @@
+from collections.abc import Sequence
+from typing import final
+
+__all__ = ["VERSION", "Plan", "Window", "capabilities", "events"]
+
+VERSION: str
+
+@final
+class Plan:
+    def __new__(cls, events: Sequence[str], whole_process: bool) -> Plan: ...
+    def open(self) -> Window: ...
+
+@final
+class Window:
+    def start(self) -> None: ...
+    def stop(self) -> tuple[str, str, str]: ...
+
+def capabilities() -> str: ...
+def events() -> str: ...
