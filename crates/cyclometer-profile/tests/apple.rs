@@ -11,7 +11,7 @@ use cyclometer_profile::apple::{sample, xctrace};
 use cyclometer_profile::module::{AddressRole, RelativeAddress, VirtualAddress};
 use cyclometer_profile::perf;
 use cyclometer_profile::record::{Completeness, DescribedFrame, Record, Sample, StackEntry, WeightUnit};
-use cyclometer_testkit::corpus;
+use cyclometer_testkit::{corpus, mutations};
 
 fn recording(name: &str) -> Option<String> {
     corpus(&format!("xctrace/{name}")).map(|path| fs::read_to_string(path).unwrap())
@@ -418,29 +418,13 @@ fn references_and_nesting_cannot_blow_up() {
 fn mutations_never_panic() {
     let real = ["jmh/time-profile.xcode12.5.xml", "jmh/counters-profile.xml", "inferno/sample/sample.txt"];
     let real = real.into_iter().map_while(recording).map(|file| (file, 60));
-    let mut state = 0x9e37_79b9_7f4a_7c15_u64;
-    let mut below = |limit: usize| {
-        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        (state >> 33) as usize % limit
-    };
     for (file, rounds) in
         [(SYNTHETIC_EXPORT.to_owned(), 2000), (SYNTHETIC_REPORT.to_owned(), 2000)].into_iter().chain(real)
     {
         let mut readable = 0;
-        for _ in 0..rounds {
-            let mut bytes = file.clone().into_bytes();
-            for _ in 0..=below(4) {
-                let (at, from) = (below(bytes.len() - 20), below(bytes.len() - 20));
-                let insertion = match below(4) {
-                    0 => vec![below(256) as u8],
-                    1 => bytes[from..from + 20].to_vec(),
-                    2 => b"18446744073709551615".to_vec(),
-                    _ => "←".into(),
-                };
-                bytes.splice(at..at + below(8), insertion);
-            }
+        for bytes in mutations("xctrace", file.as_bytes(), rounds) {
             match try_decode(&bytes) {
-                Ok(decoded) => readable += usize::from(decoded.samples().next().is_some()),
+                Ok(decoded) => readable += u64::from(decoded.samples().next().is_some()),
                 Err(line) => assert!(!line.is_empty() && !line.contains('\n'), "{line}"),
             }
         }

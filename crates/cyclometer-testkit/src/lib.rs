@@ -3,6 +3,8 @@
 #[allow(unsafe_code)]
 mod allocations;
 mod guest;
+mod mutation;
+mod saved;
 mod schema;
 mod scratch;
 mod skip;
@@ -11,6 +13,8 @@ mod users;
 
 pub use allocations::CountingAllocator;
 pub use guest::{Guest, Setting};
+pub use mutation::{Random, mutations};
+pub use saved::as_people_save;
 pub use schema::assert_matches_schema;
 pub use scratch::Scratch;
 pub use skip::{corpus, has_tool, lacks_hardware, lacks_tool};

@@ -4,9 +4,10 @@ use std::io::Cursor;
 
 use cyclometer_profile::sum::Summer;
 use cyclometer_profile::{HotBranches, MemoryAccesses, perf};
+use cyclometer_testkit::mutations;
 
 use crate::corpus::recordings;
-use crate::{Random, read, read_stream, samples, spe, synthetic, warnings, write, writer};
+use crate::{read, read_stream, samples, spe, synthetic, warnings, write, writer};
 
 /// Name and bytes: those that need no corpus, and the corpus's small ones.
 fn originals() -> Vec<(String, Vec<u8>)> {
@@ -22,43 +23,24 @@ fn originals() -> Vec<(String, Vec<u8>)> {
     files
 }
 
-fn rounds() -> u64 {
-    std::env::var("CYCLOMETER_MUTATIONS").map_or(120, |rounds| rounds.parse().unwrap())
-}
-
-fn mutated(original: &[u8], seed: u64) -> Vec<u8> {
-    let (mut random, mut bytes) = (Random(seed), original.to_vec());
-    for _ in 0..=random.below(6) {
-        // Sizes and offsets crowd the start.
-        let reach = if random.below(3) == 0 { bytes.len().min(400) } else { bytes.len() };
-        let at = random.below(reach - 8);
-        let extreme = [0, 1, u64::MAX, 1 << 63, 1 << 40, u32::MAX.into(), random.next()][random.below(7)];
-        match random.below(3) {
-            0 => bytes[at] ^= 1 << random.below(8),
-            1 => bytes[at & !7..][..8].copy_from_slice(&extreme.to_le_bytes()),
-            _ => bytes[at..][..2].copy_from_slice(&extreme.to_le_bytes()[..2]),
-        }
-    }
-    bytes
-}
-
 #[test]
-fn mutations_never_panic() {
+fn mutations_are_read_or_refused_in_one_line() {
     let (mut readable, mut refused) = (0, 0);
     for (name, original) in originals() {
-        for seed in 0..rounds() {
-            let bytes = mutated(&original, seed);
-            let outcome = std::panic::catch_unwind(|| {
-                let mut summer = Summer::new();
-                let outcome = match seed % 4 {
-                    0 => perf::Reader::default().read_stream(&mut &bytes[..], &mut summer),
-                    _ => perf::read(&mut Cursor::new(&bytes), &mut summer),
-                };
-                outcome.map(|()| summer.finish())
-            });
-            match outcome.unwrap_or_else(|_| panic!("{name}, seed {seed}")) {
+        for (round, bytes) in
+            mutations(if name == "SPE" { "spe" } else { "perf" }, &original, 120).enumerate()
+        {
+            let mut summer = Summer::new();
+            let outcome = match round % 4 {
+                0 => perf::Reader::default().read_stream(&mut &bytes[..], &mut summer),
+                _ => perf::read(&mut Cursor::new(&bytes), &mut summer),
+            };
+            match outcome.map(|()| summer.finish()) {
                 Ok(_) => readable += 1,
-                Err(error) => refused += usize::from(!error.0.contains('\n')),
+                Err(error) => {
+                    assert!(!error.0.contains('\n'), "{name}: {error}");
+                    refused += 1;
+                }
             }
         }
     }
@@ -123,20 +105,13 @@ fn reports_on_memory_and_branches_survive_mutations() {
     let (scratch, mut shown) = (cyclometer_testkit::Scratch::new(), [0, 0]);
     let path = scratch.file("mutant");
     for (name, original) in files {
-        for seed in 0..rounds() {
-            std::fs::write(&path, mutated(&original, seed)).unwrap();
-            let outcome = std::panic::catch_unwind(|| {
-                let memory = MemoryAccesses::open(&path).map(|report| report.to_string());
-                [memory, HotBranches::open(&path).map(|report| report.to_string())]
-            });
-            for (text, count) in
-                outcome.unwrap_or_else(|_| panic!("{name}, seed {seed}")).iter().zip(&mut shown)
-            {
+        for bytes in mutations(if name == "SPE" { "spe" } else { "perf" }, &original, 120) {
+            std::fs::write(&path, bytes).unwrap();
+            let memory = MemoryAccesses::open(&path).map(|report| report.to_string());
+            let branches = HotBranches::open(&path).map(|report| report.to_string());
+            for (text, count) in [memory, branches].into_iter().zip(&mut shown) {
                 *count += usize::from(text.is_ok());
-                assert!(
-                    text.as_ref().is_ok_and(|text| !text.contains("NaN")) || text.is_err(),
-                    "{name}, seed {seed}"
-                );
+                assert!(!text.unwrap_or_default().contains("NaN"), "{name}");
             }
         }
     }

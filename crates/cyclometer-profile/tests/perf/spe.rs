@@ -5,10 +5,10 @@ use cyclometer_profile::data_source::{AccessKind, MemoryLevel, Provenance, Trans
 use cyclometer_profile::module::{AddressRole, VirtualAddress};
 use cyclometer_profile::record::{Loss, NodeId, Record, Sample, StackEntry, TakenBranch, Task};
 use cyclometer_profile::spe::{Midr, Packet, operations};
-use cyclometer_testkit::corpus;
+use cyclometer_testkit::{corpus, mutations};
 
 use crate::synthetic::{pipe, record, words};
-use crate::{Random, read, samples, warnings};
+use crate::{read, samples, warnings};
 
 const NEOVERSE_N1: u64 = 0x413f_d0c1;
 const AMPERE_ONE: u64 = 0xc00f_ac40;
@@ -153,15 +153,23 @@ fn a_bad_header_costs_one_record() {
     let expected = TakenBranch::from_perf(0x40_1000, 0x40_1020, 1);
     assert!(found.by_ref().map(|operation| operation.branch()).eq([Some(expected); 3]));
     assert_eq!(found.damaged(), 3);
+}
 
-    let mut random = Random(1);
-    for _ in 0..2000 {
-        let mut noise = buffer.clone();
-        (0..8).for_each(|_| noise[random.below(buffer.len())] = random.next() as u8);
-        for operation in operations(&noise) {
-            assert!(operation.access(Some(Midr(AMPERE_ONE))).is_none() || operation.branch().is_none());
-        }
+#[test]
+fn the_start_of_any_mutation_gives_the_start_of_its_operations() {
+    let branch = bytes(&format!("{PC} 4A01 528200 B1 2010400000000080 01"));
+    let buffer = [load(1, 8, 60, Some(7)), branch, load(3, 14, 80, None)].concat();
+    let mut survivors = 0;
+    for (round, noise) in mutations("spe", &buffer, 2000).enumerate() {
+        let whole: Vec<_> = operations(&noise).collect();
+        let start: Vec<_> = operations(&noise[..round % noise.len()]).collect();
+        assert!(whole.starts_with(&start));
+        assert!(
+            whole.iter().all(|each| each.access(Some(Midr(AMPERE_ONE))).is_none() || each.branch().is_none())
+        );
+        survivors += whole.len();
     }
+    assert!(survivors > 0);
 }
 
 /// A load by the instruction at `0x401000 + 4 * number`, at `ticks`.

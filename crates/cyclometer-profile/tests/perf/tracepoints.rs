@@ -6,10 +6,8 @@ use std::process::Command;
 
 use cyclometer_profile::trace::{Format, Listener, Trace, write_json_fields};
 use cyclometer_profile::{FieldValue, KernelEvent, Tracer, perf};
-use cyclometer_testkit::{Scratch, corpus, has_tool};
+use cyclometer_testkit::{Scratch, corpus, has_tool, mutations};
 use serde_json::{Map, Value, json};
-
-use crate::Random;
 
 const RECORDING: &str = "perf-data/linuxtracepoints/perf.data";
 
@@ -176,17 +174,8 @@ fn damage_never_panics_and_a_cut_makes_estimates() {
     let (_, cut) = list(&original[..100_001]).unwrap();
     assert!(cut.events.iter().all(|(_, count)| count.quality() == "estimated") && !cut.events.is_empty());
 
-    let rounds = std::env::var("CYCLOMETER_MUTATIONS").map_or(20, |rounds| rounds.parse().unwrap());
-    let mut shown = 0;
-    for seed in 0..rounds {
-        let (mut random, mut bytes) = (Random(seed), original.clone());
-        // The samples and the formats fill the second half.
-        for _ in 0..60 {
-            let at = bytes.len() / 2 + random.below(bytes.len() / 2);
-            bytes[at] = [0, 0xff, random.next() as u8][random.below(3)];
-        }
-        let outcome = std::panic::catch_unwind(|| list(&bytes)).unwrap_or_else(|_| panic!("seed {seed}"));
-        shown += outcome.map_or(0, |(listener, _)| listener.0);
-    }
-    assert!(shown > 0);
+    // The samples and the formats fill the second half.
+    let (start, rest) = original.split_at(original.len() / 2);
+    let listed = mutations("tracepoints", rest, 40).filter_map(|rest| list(&[start, &rest].concat()));
+    assert!(listed.map(|(listener, _)| listener.0).sum::<usize>() > 0);
 }

@@ -6,15 +6,12 @@ use cyclometer::{CpuId, ProcessId, ThreadId};
 use cyclometer_profile::module::*;
 use cyclometer_profile::perf::Writer;
 use cyclometer_profile::record::*;
+use cyclometer_testkit::Random;
 
-use crate::{Random, read, read_stream, samples, warnings, write};
-
-fn pick<T: Clone>(random: &mut Random, choices: &[T]) -> T {
-    choices[random.below(choices.len())].clone()
-}
+use crate::{read, read_stream, samples, warnings, write};
 
 fn task(random: &mut Random) -> Task {
-    let (process, thread) = pick(random, &[(7, 7), (8, 8), (7, 9), (8, 5 << 32 | 10)]);
+    let (process, thread) = random.pick(&[(7, 7), (8, 8), (7, 9), (8, 5 << 32 | 10)]);
     Task { process: ProcessId(process), thread: ThreadId(thread) }
 }
 
@@ -29,26 +26,26 @@ fn module(random: &mut Random) -> Module {
     };
     let ids = [BuildId::Elf([3; 32].into()), BuildId::MachO([4; 16]), BuildId::Pe { guid: [5; 16], age: 6 }];
     Module {
-        path: pick(random, &["/bin/é", r"C:\a.exe", "[kernel.kallsyms]", "12345678", ""]).into(),
-        kind: pick(random, &[Elf, MachO, Pe, Vdso, Kernel, Jit(ProcessId(7))]),
+        path: random.pick(&["/bin/é", r"C:\a.exe", "[kernel.kallsyms]", "12345678", ""]).into(),
+        kind: random.pick(&[Elf, MachO, Pe, Vdso, Kernel, Jit(ProcessId(7))]),
         build_id: ids.get(random.below(4)).cloned(),
-        evidence: pick(random, &[evidence, Evidence::default()]),
+        evidence: random.pick(&[evidence, Evidence::default()]),
     }
 }
 
 fn entry(random: &mut Random) -> StackEntry {
     let address =
-        pick(random, &[0, 0x1000, 0x7fff_0000_1234, 0xffff << 48, -512_i64 as u64, 0xc1c1_c1c1 << 32]);
-    let role = pick(random, &[AddressRole::Executing, AddressRole::Return]);
+        random.pick(&[0, 0x1000, 0x7fff_0000_1234, 0xffff << 48, -512_i64 as u64, 0xc1c1_c1c1 << 32]);
+    let role = random.pick(&[AddressRole::Executing, AddressRole::Return]);
     let symbol =
-        Symbol { function: "f<\0>".into(), file: pick(random, &[None, Some("a.rs".into())]), line: Some(3) };
+        Symbol { function: "f<\0>".into(), file: random.pick(&[None, Some("a.rs".into())]), line: Some(3) };
     match random.below(5) {
         0 | 1 => StackEntry::User(VirtualAddress(address), role),
         2 | 3 => StackEntry::Kernel(VirtualAddress(address), role),
         _ => StackEntry::Described(Box::new(DescribedFrame {
             module: (random.below(2) == 0).then(|| module(random)),
-            address: pick(random, &[None, Some((RelativeAddress(address), role))]),
-            symbol: pick(random, &[None, Some(symbol)]),
+            address: random.pick(&[None, Some((RelativeAddress(address), role))]),
+            symbol: random.pick(&[None, Some(symbol)]),
         })),
     }
 }
@@ -62,14 +59,14 @@ pub(crate) fn stream(seed: u64, length: u64) -> Vec<Record> {
             0 => {
                 events += 1;
                 let unit =
-                    pick(random, &[WeightUnit::Nanoseconds, WeightUnit::Occurrences, WeightUnit::Samples]);
+                    random.pick(&[WeightUnit::Nanoseconds, WeightUnit::Occurrences, WeightUnit::Samples]);
                 Record::Event(Event { name: format!("event{events}"), unit })
             }
             1 => Record::Map(Mapping {
-                process: pick(random, &[None, Some(ProcessId(7))]),
+                process: random.pick(&[None, Some(ProcessId(7))]),
                 start: VirtualAddress(0x1000),
                 length: 0x2000,
-                offset: RelativeAddress(random.next()),
+                offset: RelativeAddress(random.word()),
                 module: module(random),
             }),
             2 => Record::Fork { parent: task(random), child: task(random) },
@@ -79,21 +76,21 @@ pub(crate) fn stream(seed: u64, length: u64) -> Vec<Record> {
             7 => Record::Switch(
                 task(random),
                 time,
-                pick(random, &[SwitchKind::In, SwitchKind::Blocked, SwitchKind::Preempted]),
+                random.pick(&[SwitchKind::In, SwitchKind::Blocked, SwitchKind::Preempted]),
             ),
-            8 => Record::Loss(pick(random, &[Loss::Throttled, Loss::Dropped(9)])),
-            9 => pick(random, &[Record::Gap as fn(_) -> _, Record::Warning])("mind the gap".into()),
+            8 => Record::Loss(random.pick(&[Loss::Throttled, Loss::Dropped(9)])),
+            9 => random.pick(&[Record::Gap as fn(_) -> _, Record::Warning])("mind the gap".into()),
             _ => Record::Sample(Sample {
                 event: EventId(random.below(events) as u32),
                 task: task(random),
-                time: pick(random, &[None, Some(time)]),
-                cpu: pick(random, &[None, Some(CpuId(3))]),
-                count: pick(random, &[1, 1, 40]),
-                weight: random.next() >> 40,
+                time: random.pick(&[None, Some(time)]),
+                cpu: random.pick(&[None, Some(CpuId(3))]),
+                count: random.pick(&[1, 1, 40]),
+                weight: random.word() >> 40,
                 stack: (0..random.below(7)).map(|_| entry(random)).collect(),
                 access: None,
                 branches: Vec::new(),
-                completeness: pick(random, &[Complete, TooDeep, Broken, Unknown, NotRecorded]),
+                completeness: random.pick(&[Complete, TooDeep, Broken, Unknown, NotRecorded]),
             }),
         }
     };
