@@ -10,6 +10,8 @@
 pub mod branches;
 pub mod memory;
 
+mod bytes;
+
 // What the `cyclometer` command builds on. These modules are no part of the stable API.
 #[doc(hidden)]
 pub mod apple;

@@ -5,6 +5,7 @@ use crate::record::{Completeness, StackEntry};
 
 /// Deeper than any stack that Apple's tools record.
 pub(super) const DEEPEST_STACK: usize = 4096;
+const LARGEST_STACK_BYTES: u64 = 64 << 20;
 
 /// Where dyld and libpthread begin a thread.
 const FIRST_FUNCTIONS: [&str; 4] = ["start", "_dyld_start", "thread_start", "start_wqthread"];
@@ -81,9 +82,11 @@ impl Allowance {
 
     /// Takes `frames` as far as the limit on depth. Gives no stack at all once the allowance is spent.
     pub(super) fn unfold(&mut self, frames: impl Iterator<Item = StackEntry>) -> Vec<StackEntry> {
-        let mut stack = Vec::new();
+        let (mut stack, floor) = (Vec::new(), self.bytes.saturating_sub(LARGEST_STACK_BYTES));
         for frame in frames.take(if self.was_exceeded { 0 } else { DEEPEST_STACK }) {
-            let Some(left) = self.bytes.checked_sub(size_of_frame(&frame) as u64) else {
+            let Some(left) =
+                self.bytes.checked_sub(size_of_frame(&frame) as u64).filter(|&left| left >= floor)
+            else {
                 self.was_exceeded = true;
                 return Vec::new();
             };

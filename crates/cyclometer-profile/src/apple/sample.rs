@@ -11,8 +11,13 @@ use cyclometer::{ProcessId, ThreadId};
 
 use super::frames::{Allowance, completeness, function_name, hexadecimal, image};
 use crate::error::Unreadable;
+use crate::input::lines::{Ending, next_line};
 use crate::module::{AddressRole, Module, RelativeAddress, Symbol, VirtualAddress};
 use crate::record::{DescribedFrame, Event, EventId, Record, Sample, Sink, StackEntry, Task, WeightUnit};
+
+/// A report is held whole. That of a browser with hundreds of threads has some ten thousand lines.
+const MOST_LINES: u64 = 1_000_000;
+const MOST_BYTES: u64 = 256 << 20;
 
 const TITLE: &str = "Analysis of sampling ";
 const GRAPH: &str = "Call graph:";
@@ -30,15 +35,21 @@ pub fn recognises(start: &[u8]) -> bool {
 pub fn read(input: &mut dyn BufRead, sink: &mut dyn Sink) -> Result<(), Unreadable> {
     let mut reports = vec![Report::default()];
     let (mut bytes, mut length, mut warnings) = (Vec::new(), 0, Vec::new());
-    loop {
-        bytes.clear();
-        match input.read_until(b'\n', &mut bytes) {
-            Ok(0) => break,
-            Ok(read) => length += read as u64,
+    for number in 1.. {
+        let ending = match next_line(input, &mut bytes) {
+            Ok(None) => break,
+            Ok(Some(ending)) => ending,
             Err(error) => {
                 warnings.push(format!("the report cannot be read past byte {length}: {error}"));
                 break;
             }
+        };
+        length += (bytes.len() + if let Ending::Break(bytes) = ending { bytes } else { 0 }) as u64;
+        if number > MOST_LINES || length > MOST_BYTES {
+            let megabytes = MOST_BYTES >> 20;
+            return Err(Unreadable(format!(
+                "this report of `sample` is over {MOST_LINES} lines or {megabytes} MiB"
+            )));
         }
         let line = String::from_utf8_lossy(&bytes);
         if let Some(title) = line.trim_start_matches('\u{feff}').strip_prefix(TITLE) {
@@ -46,7 +57,7 @@ pub fn read(input: &mut dyn BufRead, sink: &mut dyn Sink) -> Result<(), Unreadab
                 title.rsplit_once("(pid ").and_then(|(_, rest)| rest.split_once(')')?.0.parse().ok());
             reports.push(Report { process, ..Report::default() });
         } else if let Some(report) = reports.last_mut() {
-            report.take(line.trim_end(), line.ends_with('\n'));
+            report.take(line.trim_end(), ending != Ending::Missing);
         }
     }
     if reports.iter().all(|report| report.calls.is_empty()) {

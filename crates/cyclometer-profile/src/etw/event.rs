@@ -1,9 +1,11 @@
 //! An event, whichever header it came with, and a cursor over its fields.
 
 use std::num::NonZeroU64;
+use std::ops::{Deref, DerefMut};
 
 use cyclometer::{CpuId, ProcessId, ThreadId};
 
+use crate::bytes::{Bytes, text};
 use crate::record::{Task, Timestamp};
 
 /// A reading of the trace's [`Clock`].
@@ -64,26 +66,34 @@ pub struct Event<'a> {
     pub payload: &'a [u8],
 }
 
-/// Little-endian fields, read in turn. A field past the end is `None`.
+/// [`Bytes`], with the types that are ETW's own.
 #[derive(Clone, Copy)]
 pub(super) struct Fields<'a> {
-    pub(super) rest: &'a [u8],
+    rest: Bytes<'a>,
     pub(super) pointers: PointerSize,
+}
+
+impl<'a> Deref for Fields<'a> {
+    type Target = Bytes<'a>;
+
+    fn deref(&self) -> &Bytes<'a> {
+        &self.rest
+    }
+}
+
+impl DerefMut for Fields<'_> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.rest
+    }
 }
 
 impl<'a> Fields<'a> {
     pub(super) fn new(rest: &'a [u8], pointers: PointerSize) -> Self {
-        Self { rest, pointers }
-    }
-
-    pub(super) fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
-        let (field, rest) = self.rest.split_first_chunk()?;
-        self.rest = rest;
-        Some(*field)
+        Self { rest: Bytes(rest), pointers }
     }
 
     pub(super) fn skip(&mut self, bytes: usize) -> Option<&mut Self> {
-        self.rest = self.rest.get(bytes..)?;
+        self.take(bytes as u64)?;
         Some(self)
     }
 
@@ -93,27 +103,11 @@ impl<'a> Fields<'a> {
 
     /// Four zeros for no user; else a `TOKEN_USER` and the SID that it points to.
     pub(super) fn skip_user(&mut self) -> Option<&mut Self> {
-        if self.rest.starts_with(&[0; 4]) {
+        if self.0.starts_with(&[0; 4]) {
             return self.skip(4);
         }
         let [_, subauthorities, ..] = self.skip_pointers(2)?.array::<8>()?;
         self.skip(4 * usize::from(subauthorities))
-    }
-
-    pub(super) fn u8(&mut self) -> Option<u8> {
-        self.array().map(u8::from_le_bytes)
-    }
-
-    pub(super) fn u16(&mut self) -> Option<u16> {
-        self.array().map(u16::from_le_bytes)
-    }
-
-    pub(super) fn u32(&mut self) -> Option<u32> {
-        self.array().map(u32::from_le_bytes)
-    }
-
-    pub(super) fn u64(&mut self) -> Option<u64> {
-        self.array().map(u64::from_le_bytes)
     }
 
     pub(super) fn pointer(&mut self) -> Option<u64> {
@@ -148,7 +142,7 @@ impl<'a> Fields<'a> {
 
     /// Bytes, up to a NUL or the end.
     pub(super) fn narrow_text(self) -> String {
-        String::from_utf8_lossy(self.rest.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
+        text(self.0)
     }
 
     /// All that is left, as pointers.

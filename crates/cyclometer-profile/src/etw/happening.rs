@@ -119,7 +119,7 @@ pub(super) fn decode<'a>(event: &Event<'a>) -> Option<Happening<'a>> {
     Some(match (event.provider, event.opcode) {
         (abi::PERF_INFO, TIMER_SAMPLE) => {
             let (address, thread) = (fields.pointer()?, fields.thread()?);
-            let flags = fields.skip(2).and_then(Fields::u8).unwrap_or(0);
+            let flags = fields.skip(2).and_then(|fields| fields.u8()).unwrap_or(0);
             Happening::Sample { source: TIMER, address, thread, is_interrupt: flags & 3 != 0 }
         }
         (abi::PERF_INFO, COUNTER_SAMPLE) => {

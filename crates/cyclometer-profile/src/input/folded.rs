@@ -1,17 +1,19 @@
 //! Folded stacks: on each line, frames from the outermost with `;` between them, then a count.
 
 use std::collections::BTreeSet;
-use std::io::{self, BufRead};
+use std::io::BufRead;
 
 use cyclometer::{ProcessId, ThreadId};
 
+use super::lines::next_line;
 use crate::error::Unreadable;
 use crate::module::Symbol;
 use crate::record::{
     Completeness, DescribedFrame, Event, EventId, Record, Sample, Sink, StackEntry, Task, WeightUnit,
 };
 
-const LONGEST_LINE_BYTES: usize = 16 << 20;
+/// Profilers cut their stacks off far sooner.
+const DEEPEST_STACK: usize = 100_000;
 /// So long a line with a `;` in it is taken for a stack, though its count is not in sight.
 const LONG_LINE_BYTES: usize = 32 << 10;
 
@@ -49,8 +51,8 @@ pub fn read(input: &mut dyn BufRead, sink: &mut dyn Sink) -> Result<(), Unreadab
     let mut bytes = Vec::new();
     for number in 1.. {
         match next_line(input, &mut bytes) {
-            Ok(true) => {}
-            Ok(false) => break,
+            Ok(Some(_)) => {}
+            Ok(None) => break,
             Err(error) => {
                 failure = Some(format!("reading stopped at line {number}: {error}"));
                 break;
@@ -66,6 +68,10 @@ pub fn read(input: &mut dyn BufRead, sink: &mut dyn Sink) -> Result<(), Unreadab
             skipped.note(number);
             continue;
         };
+        if stack.bytes().filter(|&byte| byte == b';').count() >= DEEPEST_STACK {
+            failure = Some(format!("reading stopped at line {number}: it has over {DEEPEST_STACK} frames"));
+            break;
+        }
         stacks += 1;
         if !is_whole {
             rounded.note(number);
@@ -120,7 +126,9 @@ fn is_remark(line: &str) -> bool {
 /// The stack, its count, and whether that was a whole number.
 fn parse(line: &str) -> Option<(&str, u64, bool)> {
     let (stack, count) = line.rsplit_once([' ', '\t'])?;
-    let (whole, fraction) = count.split_once('.').unwrap_or((count, ""));
+    // awk and printf write the locale's decimal comma. One before three digits might also mark thousands.
+    let at_comma = count.split_once(',').filter(|(_, fraction)| !matches!(fraction.len(), 0 | 3));
+    let (whole, fraction) = count.split_once('.').or(at_comma).unwrap_or((count, ""));
     if !whole.bytes().chain(fraction.bytes()).all(|byte| byte.is_ascii_digit()) {
         return None;
     }
@@ -161,29 +169,4 @@ fn frames(stack: &str) -> Vec<&str> {
     frames.push(stack[start..].trim());
     frames.retain(|name| !name.is_empty());
     frames
-}
-
-/// Lines end with LF, CR LF or CR. False at the end of the input.
-fn next_line(input: &mut dyn BufRead, line: &mut Vec<u8>) -> io::Result<bool> {
-    line.clear();
-    loop {
-        let available = input.fill_buf()?;
-        if available.is_empty() {
-            return Ok(!line.is_empty());
-        }
-        let end = available.iter().position(|byte| b"\r\n".contains(byte));
-        let ending = end.map(|end| available[end]);
-        let length = end.unwrap_or(available.len());
-        line.extend(&available[..length]);
-        input.consume(length + usize::from(end.is_some()));
-        if line.len() > LONGEST_LINE_BYTES {
-            return Err(io::Error::other("it is longer than 16 MB"));
-        }
-        if ending == Some(b'\r') && input.fill_buf()?.starts_with(b"\n") {
-            input.consume(1);
-        }
-        if ending.is_some() {
-            return Ok(true);
-        }
-    }
 }

@@ -2,6 +2,7 @@
 
 pub mod folded;
 mod format;
+pub(crate) mod lines;
 mod metered;
 mod spool;
 
@@ -83,7 +84,7 @@ fn read_stream(input: &mut dyn Read, search: &Search, sink: &mut dyn Sink) -> Re
     }
     let is_text = has_byte_order_mark(&stream.start);
     if is_text {
-        stream = Stream::new(DecodeReaderBytesBuilder::new().strip_bom(true).build(stream.whole()))?;
+        stream = Stream::new(as_utf8(stream.whole()))?;
     }
     let format = Format::of(&stream.start)?;
     if is_text && !format.is_text() {
@@ -123,6 +124,20 @@ impl Read for Failed {
     fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
         Err(io::Error::new(self.0.kind(), self.0.to_string()))
     }
+}
+
+/// All of a text file, as UTF-8 if it has a byte-order mark and else as it is.
+pub(crate) fn read_text(file: File, most_bytes: u64) -> io::Result<Vec<u8>> {
+    let (length, mut text) = (file.metadata()?.len(), Vec::new());
+    if length > most_bytes {
+        let problem = format!("it is larger than {} MiB", most_bytes >> 20);
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, problem));
+    }
+    as_utf8(file.take(length)).read_to_end(&mut text).map(|_| text)
+}
+
+fn as_utf8(input: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().strip_bom(true).build(input)
 }
 
 fn has_byte_order_mark(start: &[u8]) -> bool {

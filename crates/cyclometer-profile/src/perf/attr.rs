@@ -1,7 +1,7 @@
 //! How an event was opened, which decides the layout of its records.
 
 use super::abi::{field, flag, pmu};
-use super::bytes::Bytes;
+use crate::bytes::Bytes;
 use crate::record::WeightUnit;
 
 /// The parts of a `perf_event_attr` that reading needs.

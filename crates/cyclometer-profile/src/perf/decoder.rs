@@ -3,7 +3,6 @@
 use cyclometer::{ProcessId, ThreadId};
 
 use super::abi::{aux, context, field, kind, misc, read};
-use super::bytes::{Bytes, text};
 use super::events::Events;
 use super::framing::Raw;
 use super::maps::Modules;
@@ -11,6 +10,7 @@ use super::nodes::Nodes;
 use super::spe::{Buffer, Spe};
 use super::stack::{self, Unwound};
 use super::{Attr, SampleFields, fields};
+use crate::bytes::{Bytes, text};
 use crate::module::AddressRole;
 use crate::record::{Completeness, Loss, Record, Sample, Sink, StackEntry, SwitchKind, Task, Timestamp};
 use crate::spe::{Midr, Operation};

@@ -9,6 +9,9 @@ use super::framing::Raw;
 use super::{Attr, names};
 use crate::record::{Event, EventId, Record, Sink, Timestamp};
 
+/// Many times all the tracepoints of a kernel.
+pub(super) const MOST_EVENTS: usize = 65_536;
+
 #[derive(Debug)]
 struct Entry {
     attr: Attr,
@@ -75,6 +78,11 @@ impl Events {
 
     pub(super) fn len(&self) -> usize {
         self.entries.len()
+    }
+
+    /// Whether a file has described too many, so that no more are added and reading ends.
+    pub(super) fn is_overfull(&self) -> bool {
+        self.len() > MOST_EVENTS
     }
 
     pub(super) fn attrs(&self) -> impl Iterator<Item = &Attr> {

@@ -1,9 +1,9 @@
 //! What a recording says about itself: in sections after a file's data, or in records at a pipe's start.
 
 use super::abi::{UPDATE_NAME, feature, kind};
-use super::bytes::{Bytes, Words, text};
 use super::framing::Raw;
 use super::{Attr, Decoder};
+use crate::bytes::{Bytes, Words, text};
 use crate::spe::Midr;
 
 /// Longer than any that a kernel allows. Every module gets a copy.
@@ -65,7 +65,7 @@ pub(super) fn section(decoder: &mut Decoder, feature: u64, section: &[u8]) -> Op
 pub(super) fn record(decoder: &mut Decoder, record: Raw<'_>) -> Option<()> {
     let mut body = Bytes(record.body);
     match record.kind {
-        kind::ATTR => {
+        kind::ATTR if !decoder.events.is_overfull() => {
             let attr = Attr::parse(body.take(Attr::size(record.body))?);
             decoder.events.add(attr, Words::of(body.0).iter());
         }

@@ -4,7 +4,7 @@ use cyclometer::{CpuId, ProcessId, ThreadId};
 
 use super::Attr;
 use super::abi::{branch, field, flag, read};
-use super::bytes::{Bytes, Words};
+use crate::bytes::{Bytes, Words};
 use crate::module::VirtualAddress;
 use crate::record::{Access, DataSource, TakenBranch, Task, Timestamp};
 

@@ -3,7 +3,11 @@
 use std::io::{self, BufRead, Read};
 
 use super::abi::{RECORD_HEADER_BYTES, kind};
-use super::bytes::Bytes;
+use super::events::MOST_EVENTS;
+use crate::bytes::Bytes;
+
+/// Of a record with its payload, or a table, either of which is held whole. perf's AUX buffers are 4 MiB by default.
+pub(super) const LARGEST_PART_BYTES: u64 = 256 << 20;
 
 /// A record, not yet decoded.
 #[derive(Clone, Copy, Debug)]
@@ -54,6 +58,10 @@ pub(super) enum Damage {
     NotARecord,
     #[error("its compressed data {0}")]
     Compression(&'static str),
+    #[error("a record is larger than {} MiB", LARGEST_PART_BYTES >> 20)]
+    TooLarge,
+    #[error("it describes more than {MOST_EVENTS} events")]
+    TooManyEvents,
     #[error("{0}")]
     Io(#[from] io::Error),
 }
@@ -95,6 +103,8 @@ impl<'a> Records<'a> {
                 Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Err(Damage::Cut),
                 result => result.map(|()| count)?,
             }
+        } else if count > LARGEST_PART_BYTES {
+            return Err(Damage::TooLarge);
         } else {
             (&mut *self.input).take(count).read_to_end(&mut self.buffer)? as u64
         };

@@ -5,9 +5,9 @@ use std::ops::Range;
 use cyclometer::ProcessId;
 
 use super::abi::{kind, misc};
-use super::bytes::Bytes;
 use super::framing::Raw;
 use super::{Attr, SampleFields};
+use crate::bytes::Bytes;
 
 pub(crate) enum Glimpse {
     Access { process: ProcessId, address: u64, physical: Option<u64> },

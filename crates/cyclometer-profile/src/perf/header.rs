@@ -5,8 +5,9 @@ use std::io::{self, Read, Seek, SeekFrom};
 
 use super::Attr;
 use super::abi::{FILE_HEADER_BYTES, MAGIC};
-use super::bytes::{Bytes, Words};
 use super::events::Events;
+use super::framing::LARGEST_PART_BYTES;
+use crate::bytes::{Bytes, Words};
 use crate::error::Unreadable;
 
 pub(super) const PIPE_HEADER_BYTES: u64 = 16;
@@ -53,7 +54,8 @@ impl<R: Read + Seek> Sections<R> {
         if section.size == 0 {
             return Some(Vec::new());
         }
-        self.allowance = self.allowance.checked_sub(section.size).filter(|_| section.end() <= self.length)?;
+        let is_possible = section.end() <= self.length && section.size <= LARGEST_PART_BYTES;
+        self.allowance = self.allowance.checked_sub(section.size).filter(|_| is_possible)?;
         self.input.seek(SeekFrom::Start(section.offset)).ok()?;
         let mut bytes = vec![0; section.size.try_into().ok()?];
         self.input.read_exact(&mut bytes).ok()?;
@@ -134,7 +136,7 @@ impl FileHeader {
         let attr_bytes = self.attr_size.checked_sub(16).filter(|&bytes| bytes >= Attr::SMALLEST)?;
         let table = sections.read(self.attrs)?;
         let mut table = Bytes(&table);
-        while let Some(attr) = table.take(attr_bytes) {
+        while let Some(attr) = table.take(attr_bytes).filter(|_| !events.is_overfull()) {
             // Without its ids, an event's samples are reported as nobody's.
             let ids = sections.read(Section::parse(&mut table)?).unwrap_or_default();
             events.add(Attr::parse(attr), Words::of(&ids).iter());

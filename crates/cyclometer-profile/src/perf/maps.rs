@@ -4,8 +4,8 @@ use cyclometer::ProcessId;
 use rustc_hash::FxHashMap;
 
 use super::abi::{KERNEL_NAME, kind, misc};
-use super::bytes::{Bytes, text};
 use super::framing::Raw;
+use crate::bytes::{Bytes, text};
 use crate::module::{BuildId, Evidence, KernelAnchor, Module, ModuleKind, RelativeAddress, VirtualAddress};
 use crate::record::Mapping;
 

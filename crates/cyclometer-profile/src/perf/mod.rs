@@ -5,7 +5,6 @@
 
 mod abi;
 mod attr;
-mod bytes;
 mod decoder;
 mod events;
 mod features;
@@ -25,8 +24,8 @@ mod stack;
 mod tracepoints;
 mod zstd;
 
+pub use crate::bytes::Words;
 pub use attr::Attr;
-pub use bytes::Words;
 pub use decoder::{Decoder, Observer};
 pub use fields::{Branch, Branches, Count, Counts, Registers, SampleFields, Weight};
 pub(crate) use glimpse::{Glimpse, glimpse};

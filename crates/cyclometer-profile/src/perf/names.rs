@@ -2,7 +2,7 @@
 
 use super::Attr;
 use super::abi::{flag, pmu};
-use super::bytes::Bytes;
+use crate::bytes::Bytes;
 
 /// By `config`.
 pub(super) const HARDWARE: [&str; 10] = [

@@ -3,7 +3,7 @@
 
 use cyclometer::CpuId;
 
-use super::bytes::{Bytes, text};
+use crate::bytes::{Bytes, text};
 use crate::record::{Access, NodeId};
 use crate::symbols::table::Table;
 

@@ -3,14 +3,14 @@
 use std::io::{BufRead, Cursor, Read, Seek, SeekFrom};
 
 use super::abi::{feature, kind};
-use super::bytes::Bytes;
-use super::framing::{Damage, Raw, Records};
+use super::framing::{Damage, LARGEST_PART_BYTES, Raw, Records};
 use super::header::{FileHeader, PIPE_HEADER_BYTES, Sections};
 use super::order::{Content, Queue};
 use super::simpleperf::{Files, Namer};
 use super::spe::Buffer;
 use super::zstd::Inflater;
 use super::{Decoder, Observer, features, own};
+use crate::bytes::Bytes;
 use crate::error::Unreadable;
 use crate::record::{Record, Sink};
 use crate::spe;
@@ -66,6 +66,11 @@ impl Reader<'_> {
     pub fn read_stream(self, mut input: &mut dyn BufRead, sink: &mut dyn Sink) -> Result<(), Unreadable> {
         let Some(header) = FileHeader::read(&mut input)? else { return self.read_pipe(input, sink) };
         let failed = |error: std::io::Error| Unreadable(error.to_string());
+        if header.data.offset > LARGEST_PART_BYTES {
+            return Err(Unreadable(
+                "this perf.data's records start too late for a stream; give it as a file".into(),
+            ));
+        }
         let mut start = vec![0; header.size as usize];
         input.take(header.data.offset - header.size).read_to_end(&mut start).map_err(failed)?;
         let mut session = Session::new(self);
@@ -205,6 +210,9 @@ impl<'a> Session<'a> {
         inflater: &mut Inflater,
         sink: &mut dyn Sink,
     ) -> Result<Step, Damage> {
+        if self.decoder.events.is_overfull() {
+            return Err(Damage::TooManyEvents);
+        }
         let Some(record) = records.next()? else { return Ok(Step::End) };
         if let Some(version) = own::version(record) {
             return Ok(Step::Ours(version));

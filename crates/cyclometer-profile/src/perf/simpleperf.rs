@@ -7,7 +7,7 @@ use std::sync::Arc;
 use prost::Message;
 use rustc_hash::FxHashMap;
 
-use super::bytes::Bytes;
+use crate::bytes::Bytes;
 use crate::module::Symbol;
 use crate::record::{DescribedFrame, Mapping, Record, Sink, StackEntry};
 use crate::sum::AddressSpaces;

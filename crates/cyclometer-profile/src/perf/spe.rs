@@ -6,8 +6,8 @@
 use cyclometer::{CpuId, ProcessId, ThreadId};
 use rustc_hash::FxHashMap;
 
-use super::bytes::{Bytes, Words};
 use super::fields;
+use crate::bytes::{Bytes, Words};
 use crate::record::{Task, Timestamp};
 use crate::spe::{Midr, Operation};
 

@@ -1,8 +1,8 @@
 //! A sample's stack, from whichever of a call chain, branch records and a copy of memory it holds.
 
 use super::abi::{branch, context, misc};
-use super::bytes::Words;
 use super::{Attr, SampleFields};
+use crate::bytes::Words;
 use crate::module::{AddressRole, RelativeAddress, Symbol, VirtualAddress};
 use crate::record::{Completeness, DescribedFrame, StackEntry};
 

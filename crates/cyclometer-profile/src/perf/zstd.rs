@@ -7,8 +7,8 @@
 use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 
 use super::abi::kind;
-use super::bytes::Bytes;
 use super::framing::{Damage, Header, Raw};
+use crate::bytes::Bytes;
 
 /// That of zstd's highest level.
 const LARGEST_WINDOW: u64 = 128 << 20;

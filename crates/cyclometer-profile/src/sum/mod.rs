@@ -1,6 +1,7 @@
 //! From a stream of records to a profile.
 
 mod interner;
+mod ranges;
 mod spaces;
 mod summer;
 #[cfg(test)]

@@ -3,39 +3,27 @@
 //! The ranges of one address space never overlap. A process is forgotten some time after its last
 //! thread has ended, so memory follows the living.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::sync::Arc;
+use std::collections::VecDeque;
 
 use cyclometer::{ProcessId, ThreadId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::ranges::{Range, Ranges};
 use crate::module::{RelativeAddress, VirtualAddress};
 use crate::record::{Mapping, Record, Task};
 
 /// A thread is still sampled for a moment after its exit is reported, so this many are remembered.
 const REMEMBERED_EXITS: usize = 256;
 
-#[derive(Clone, Debug)]
-struct Range<T> {
-    /// Inclusive, since the kernel's range may end with the address space.
-    last: u64,
-    offset: u64,
-    value: T,
-}
-
-/// By first address.
-type Ranges<T> = BTreeMap<u64, Range<T>>;
-
 #[derive(Debug)]
 struct Process<T> {
-    /// Shared with the parent until either maps something.
-    ranges: Arc<Ranges<T>>,
+    ranges: Ranges<T>,
     threads: FxHashSet<ThreadId>,
 }
 
 impl<T> Default for Process<T> {
     fn default() -> Self {
-        Self { ranges: Arc::default(), threads: FxHashSet::default() }
+        Self { ranges: Ranges::default(), threads: FxHashSet::default() }
     }
 }
 
@@ -49,7 +37,7 @@ pub struct AddressSpaces<T> {
 
 impl<T> Default for AddressSpaces<T> {
     fn default() -> Self {
-        Self { kernel: Ranges::new(), processes: FxHashMap::default(), exited: VecDeque::new() }
+        Self { kernel: Ranges::default(), processes: FxHashMap::default(), exited: VecDeque::new() }
     }
 }
 
@@ -58,24 +46,11 @@ impl<T: Clone> AddressSpaces<T> {
     pub fn map(&mut self, mapping: &Mapping, value: T) {
         let Some(extent) = mapping.length.checked_sub(1) else { return };
         let ranges = match mapping.process {
-            Some(process) => Arc::make_mut(&mut self.processes.entry(process).or_default().ranges),
+            Some(process) => &mut self.processes.entry(process).or_default().ranges,
             None => &mut self.kernel,
         };
         let first = mapping.start.0;
-        let last = first.saturating_add(extent);
-        while let Some((&start, old)) = ranges.range(..=last).next_back().filter(|(_, old)| old.last >= first)
-        {
-            let old = old.clone();
-            ranges.remove(&start);
-            if old.last > last {
-                let offset = old.offset.wrapping_add(last + 1 - start);
-                ranges.insert(last + 1, Range { offset, ..old.clone() });
-            }
-            if start < first {
-                ranges.insert(start, Range { last: first - 1, ..old });
-            }
-        }
-        ranges.insert(first, Range { last, offset: mapping.offset.0, value });
+        ranges.insert(Range { first, last: first.saturating_add(extent), offset: mapping.offset.0, value });
     }
 
     /// Follows the life of processes. A [`Record::Map`] is for [`map`](Self::map).
@@ -112,21 +87,21 @@ impl<T: Clone> AddressSpaces<T> {
             Some(process) => &self.processes.get(&process)?.ranges,
             None => &self.kernel,
         };
-        let (start, range) = ranges.range(..=address.0).next_back()?;
-        let offset = range.offset.wrapping_add(address.0 - start);
+        let range = ranges.at_or_below(address.0)?;
+        let offset = range.offset.wrapping_add(address.0 - range.first);
         (address.0 <= range.last).then_some((&range.value, RelativeAddress(offset)))
     }
 
     /// The process's nearest mapping that starts below `address`, and how far from that it ends.
     pub fn below(&self, process: ProcessId, address: VirtualAddress) -> Option<(&T, u64)> {
-        let (_, range) = self.processes.get(&process)?.ranges.range(..address.0).next_back()?;
+        let range = self.processes.get(&process)?.ranges.at_or_below(address.0.checked_sub(1)?)?;
         Some((&range.value, address.0.saturating_sub(range.last)))
     }
 
     /// The process's nearest mapping that starts at or above `address`, and how far from that.
     pub fn above(&self, process: ProcessId, address: VirtualAddress) -> Option<(&T, u64)> {
-        let (start, range) = self.processes.get(&process)?.ranges.range(address.0..).next()?;
-        Some((&range.value, start - address.0))
+        let range = self.processes.get(&process)?.ranges.at_or_above(address.0)?;
+        Some((&range.value, range.first - address.0))
     }
 
     fn meet(&mut self, task: Task) {

@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use addr2line::gimli::{self, DebugInfoOffset, Dwarf, RunTimeEndian, Section, SectionId};
+use addr2line::gimli::{self, DebugInfoOffset, Dwarf, RunTimeEndian, Section, SectionId, UnitHeader};
 use addr2line::{Context, LookupContinuation, LookupResult};
 use object::{Object, ObjectKind};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -20,6 +20,9 @@ use super::shortfall::{Shortfall, Worst};
 use super::split::SplitFiles;
 use super::table::Table;
 use crate::module::Symbol;
+
+/// Optimised Rust and C++ reach a hundred or so.
+const DEEPEST_INLINING: usize = 500;
 
 pub(super) type Reader<'a> = gimli::EndianSlice<'a, RunTimeEndian>;
 
@@ -119,11 +122,16 @@ impl<'a> DebugData<'a> {
     }
 
     fn context(&mut self, unit: DebugInfoOffset) -> Option<Rc<Context<Reader<'a>>>> {
-        let context = self.units.entry(unit).or_insert_with(|| match alone(&self.dwarf, unit).ok()? {
-            Some(dwarf) => Context::from_dwarf(dwarf).ok().map(Rc::new),
-            None => {
-                let whole = || Context::from_arc_dwarf(self.dwarf.clone()).ok().map(Rc::new);
-                self.whole.get_or_insert_with(whole).clone()
+        let is_safe = || {
+            self.dwarf.debug_info.header_from_offset(unit).is_ok_and(|header| is_shallow(&self.dwarf, header))
+        };
+        let context = self.units.entry(unit).or_insert_with(|| {
+            match alone(&self.dwarf, unit).ok().filter(|_| is_safe())? {
+                Some(dwarf) => Context::from_dwarf(dwarf).ok().map(Rc::new),
+                None => {
+                    let whole = || Context::from_arc_dwarf(self.dwarf.clone()).ok().map(Rc::new);
+                    self.whole.get_or_insert_with(whole).clone()
+                }
             }
         });
         context.clone()
@@ -144,6 +152,18 @@ impl<'a> DebugData<'a> {
                     if unit.is_none() {
                         worst.note(Shortfall::NoSplitDwarf);
                     }
+                    let unit = unit.filter(|split| {
+                        let is_safe = split
+                            .units()
+                            .next()
+                            .ok()
+                            .flatten()
+                            .is_some_and(|header| is_shallow(split, header));
+                        if !is_safe {
+                            worst.note(Shortfall::Damaged);
+                        }
+                        is_safe
+                    });
                     step = continuation.resume(unit.map(Arc::new));
                 }
             }
@@ -160,6 +180,25 @@ impl<'a> DebugData<'a> {
         }
         Ok(frames)
     }
+}
+
+/// addr2line recurses for each level of inlining, and a stack that overflows ends the process.
+fn is_shallow<'a>(dwarf: &Dwarf<Reader<'a>>, unit: UnitHeader<Reader<'a>>) -> bool {
+    let finds_deep_entry = || {
+        let abbreviations = dwarf.abbreviations(&unit)?;
+        let mut entries = unit.entries_raw(&abbreviations, None)?;
+        let mut open = Vec::new();
+        while !entries.is_empty() && open.len() <= DEEPEST_INLINING {
+            let depth = entries.next_depth();
+            open.pop_if(|innermost| *innermost >= depth);
+            let Some(entry) = entries.read_abbreviation()? else { continue };
+            entries.skip_attributes(entry.attributes())?;
+            open.extend((entry.tag() == gimli::DW_TAG_inlined_subroutine).then_some(depth));
+        }
+        Ok::<_, gimli::Error>(open.len() > DEEPEST_INLINING)
+    };
+    // addr2line stops at the same damage.
+    finds_deep_entry() != Ok(true)
 }
 
 /// Damage ends the list, and the units that it misses are then read themselves.

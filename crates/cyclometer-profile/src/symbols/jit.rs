@@ -5,11 +5,15 @@ use std::fs::{self, Metadata};
 use cyclometer::ProcessId;
 
 use super::locate::{Search, is_this_host};
-use super::mapping::{Bytes, Store};
+use super::mapping::{Bytes, Store, open_regular};
 use super::shortfall::{Shortfall, Worst};
 use super::table::Table;
 use super::{Source, demangle};
+use crate::input::read_text;
 use crate::module::{Module, Symbol};
+
+/// A server that has compiled code for weeks lists a million functions.
+const LARGEST_MAP_BYTES: u64 = 256 << 20;
 
 struct PerfMap<'a>(Table<&'a str>);
 
@@ -22,9 +26,8 @@ pub(super) fn open<'a>(
 ) -> Result<Box<dyn Source + 'a>, Shortfall> {
     let mut refusal = Shortfall::NoJitMap;
     for candidate in search.candidates(&format!("/tmp/perf-{process}.map")) {
-        let (Ok(metadata), Ok(bytes)) = (fs::metadata(&candidate.path), Bytes::map(&candidate.path)) else {
-            continue;
-        };
+        let Ok(file) = open_regular(&candidate.path) else { continue };
+        let Ok(metadata) = file.metadata() else { continue };
         // Process ids are reused, and anyone may write to /tmp.
         let is_recorded_one = is_this_host(module) == Some(true)
             && !search.is_after_recording(metadata.created())
@@ -34,8 +37,9 @@ pub(super) fn open<'a>(
             if !candidate.offered && search.is_after_recording(metadata.modified()) {
                 worst.note(Shortfall::LaterJitMap);
             }
-            // Copied, since the runtime may still be rewriting it.
-            let text = store.keep(Bytes::Owned(bytes.to_vec()));
+            let text = read_text(file, LARGEST_MAP_BYTES)
+                .map_err(|error| Shortfall::Unreadable(error.to_string()))?;
+            let text = store.keep(Bytes::Owned(text));
             let lines = text.split(|&byte| byte == b'\n').filter_map(|line| str::from_utf8(line).ok());
             return Ok(Box::new(PerfMap(lines.filter_map(entry).collect())));
         }

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use cyclometer_profile::module::Module;
+use cyclometer_profile::module::{Module, ModuleKind};
 use cyclometer_profile::symbols::Search;
+use cyclometer_testkit::{Random, mutations};
 use object::{Object, ObjectSection};
 
 use crate::fixture::{ALL, Code, NOT_INLINED, Workshop, assert_names, names};
@@ -11,23 +12,9 @@ use crate::{elf, macho, pe};
 
 /// Copies that are cut short or have a few bytes changed, the same on every run.
 pub(crate) fn damaged_copies(intact: &[u8]) -> impl Iterator<Item = Vec<u8>> {
-    let rounds = std::env::var("CYCLOMETER_DAMAGE_ROUNDS").map_or(200, |rounds| rounds.parse().unwrap());
-    let mut state = 0x9e37_79b9_7f4a_7c15_u64;
-    let mut below = move |limit: usize| {
-        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        (state >> 33) as usize % limit
-    };
-    // Most of a small file is padding.
-    let meaningful: Vec<_> = (0..intact.len())
-        .filter(|&at| intact[at.saturating_sub(3)..=at].iter().any(|&byte| byte != 0))
-        .collect();
-    (0..rounds).map(move |round| {
-        let mut copy = intact.to_vec();
-        for _ in 0..=round % 4 {
-            copy[meaningful[below(meaningful.len())]] = [0, 0x7f, 0xff, below(256) as u8][below(4)];
-        }
+    mutations("binaries", intact, 200).enumerate().map(|(round, mut copy)| {
         if round % 16 == 0 {
-            copy.truncate(below(intact.len()));
+            copy.truncate(Random(round as u64).below(intact.len()));
         }
         copy
     })
@@ -78,6 +65,19 @@ fn damaged_pe_and_pdb_never_panic() {
         })
         .collect();
     assert!(problems.iter().any(|problem| problem.contains("damaged")), "{problems:?}");
+}
+
+#[test]
+fn inlining_too_deep_for_the_stack_costs_only_the_debug_data() {
+    let Some(shop) = Workshop::with(&[]) else { return };
+    for (depth, functions, is_damaged) in [(500, "inner total", false), (100_000, "total", true)] {
+        shop.write("deep.s", include_str!("programs/deep.s").replace("DEPTH", &depth.to_string()));
+        shop.run("clang --target=x86_64-linux-gnu -c deep.s");
+        shop.run("ld.lld -shared --build-id deep.o -o deep");
+        let (found, problems) =
+            names(&shop.module("deep", ModuleKind::Elf), Search::default(), &shop.text("deep"));
+        assert_eq!((&*found, problems.contains("damaged")), (functions, is_damaged), "{problems}");
+    }
 }
 
 #[test]

@@ -61,6 +61,20 @@ fn a_perf_map_names_generated_code_unless_its_addresses_were_reused() {
 }
 
 #[test]
+fn a_perf_map_reads_however_it_was_saved_up_to_its_limit() {
+    let scratch = Scratch::new();
+    let path = scratch.file("perf-4294967290.map");
+    let jit = module("//anon", ModuleKind::Jit(ProcessId(4_294_967_290)), None);
+    let search = Search { directories: vec![scratch.path().into()], ..Search::default() };
+    for (habit, map) in cyclometer_testkit::as_people_save("1000 10 größe\n1010 10 run\n") {
+        std::fs::write(&path, map).unwrap();
+        assert_eq!(names(&jit, search.clone(), &at(0x1000..0x1020)).0, "größe run", "{habit}");
+    }
+    std::fs::File::create(path).unwrap().set_len(257 << 20).unwrap();
+    assert_names(&jit, search, &at(0x1000..0x1020), "", "larger than 256 MiB");
+}
+
+#[test]
 fn a_perf_map_in_tmp_serves_this_machine_only() {
     let path = format!("/tmp/perf-{}.map", std::process::id());
     std::fs::write(&path, "1000 10 compiled\n").unwrap();

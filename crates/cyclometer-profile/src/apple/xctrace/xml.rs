@@ -3,7 +3,7 @@
 //! Damage costs the tree that it lies in: reading goes on with the next one.
 
 use std::borrow::Cow;
-use std::io::{self, BufRead};
+use std::io::{self, BufRead, Read, Take};
 
 use quick_xml::Reader;
 use quick_xml::escape::unescape;
@@ -12,6 +12,10 @@ use quick_xml::events::{BytesStart, Event};
 
 /// Exports nest about ten deep. The limit keeps every walk of a tree, and its drop, shallow.
 const DEEPEST_NESTING: usize = 32;
+/// A row with the deepest stack, all in new frames, takes a few hundred KB.
+const LARGEST_TREE_BYTES: u64 = 8 << 20;
+/// quick-xml remembers every element that was never closed.
+const MOST_UNCLOSED: usize = 1 << 20;
 
 const TREES: [&str; 3] = ["row", "schema", "trace-toc"];
 
@@ -78,12 +82,15 @@ pub(super) struct Condition {
 
 struct Builder<F> {
     open: Vec<Element>,
+    has_ended_tree: bool,
     condition: Condition,
     take: F,
 }
 
 pub(super) fn walk(input: &mut dyn BufRead, take: impl FnMut(Piece)) -> Condition {
-    let mut builder = Builder { open: Vec::new(), condition: Condition::default(), take };
+    let mut builder =
+        Builder { open: Vec::new(), has_ended_tree: false, condition: Condition::default(), take };
+    let input = &mut input.take(LARGEST_TREE_BYTES);
     // quick-xml stops at its first error, so a new reader takes over after each.
     while builder.read_until_error(input) {
         match input.skip_until(b'>') {
@@ -98,22 +105,32 @@ pub(super) fn walk(input: &mut dyn BufRead, take: impl FnMut(Piece)) -> Conditio
             break;
         }
     }
+    if input.limit() == 0 {
+        let problem = format!("no row ends within {} MiB", LARGEST_TREE_BYTES >> 20);
+        builder.condition.read_error = Some(io::Error::other(problem));
+    }
     builder.give_up_tree();
     builder.condition
 }
 
 impl<F: FnMut(Piece)> Builder<F> {
     /// Gives whether there may be more to read.
-    fn read_until_error(&mut self, input: &mut dyn BufRead) -> bool {
+    fn read_until_error(&mut self, input: &mut Take<&mut dyn BufRead>) -> bool {
         let mut reader = Reader::from_reader(input);
         let config = reader.config_mut();
         (config.check_end_names, config.allow_unmatched_ends, config.allow_dangling_amp) =
             (false, true, true);
         let (origin, mut buffer) = (self.condition.length, Vec::new());
-        loop {
+        let mut unclosed = 0_usize;
+        while unclosed < MOST_UNCLOSED {
             buffer.clear();
             let event = reader.read_event_into(&mut buffer);
             self.condition.length = origin + reader.buffer_position();
+            match &event {
+                Ok(Event::Start(_)) => unclosed += 1,
+                Ok(Event::End(_)) => unclosed = unclosed.saturating_sub(1),
+                _ => {}
+            }
             match event {
                 Ok(Event::Start(start)) => self.open(&start),
                 Ok(Event::Empty(start)) => {
@@ -135,7 +152,11 @@ impl<F: FnMut(Piece)> Builder<F> {
                 }
                 Err(_) => return true,
             }
+            if std::mem::take(&mut self.has_ended_tree) {
+                reader.get_mut().set_limit(LARGEST_TREE_BYTES);
+            }
         }
+        true
     }
 
     fn open(&mut self, start: &BytesStart<'_>) {
@@ -160,7 +181,10 @@ impl<F: FnMut(Piece)> Builder<F> {
         match self.open.pop_if(|innermost| innermost.name() == name) {
             Some(element) => match self.open.last_mut() {
                 Some(parent) => parent.children.push(element),
-                None => (self.take)(Piece::Tree(element)),
+                None => {
+                    self.has_ended_tree = true;
+                    (self.take)(Piece::Tree(element));
+                }
             },
             None if self.open.is_empty() && matches!(name, "node" | "trace-query-result") => {}
             None => self.note_damage(),

@@ -76,7 +76,8 @@ impl BufferHeader {
         let length = self.filled as usize - Self::SIZE;
         let mut bytes = stored;
         if self.flags & COMPRESSED != 0 {
-            xpress::expand(&std::mem::take(&mut bytes), length, &mut bytes);
+            let most = (Self::SIZE + bytes.len()).saturating_mul(BEST_COMPRESSION as usize);
+            xpress::expand(&std::mem::take(&mut bytes), length.min(most), &mut bytes);
         }
         let mut events = Vec::new();
         let is_whole = headers::locate(&bytes, self.cpu, &mut events).is_some() && bytes.len() == length;
@@ -91,6 +92,13 @@ pub(super) struct Buffer {
     /// In order of time.
     pub(super) events: Vec<Located>,
     pub(super) is_whole: bool,
+}
+
+impl Buffer {
+    /// In bytes.
+    pub(super) fn memory(&self) -> u64 {
+        (self.bytes.len() + size_of_val(&*self.events)) as u64
+    }
 }
 
 /// What the file's `TRACE_LOGFILE_HEADER` says.

@@ -28,6 +28,8 @@ pub struct File<'a, R: ?Sized> {
     session: Session,
     /// Each buffer's first time and offset, in that order.
     index: Vec<(Ticks, u64)>,
+    /// Where a buffer stops, by its offset, if the next starts within it. No byte is then read as part of two.
+    early_ends: BTreeMap<u64, u64>,
     found: u64,
     has_marked_losses: bool,
     is_cut: bool,
@@ -50,6 +52,7 @@ impl<'a, R: Read + Seek + ?Sized> File<'a, R> {
             length,
             session,
             index: Vec::new(),
+            early_ends: BTreeMap::new(),
             found: 0,
             has_marked_losses: false,
             is_cut: false,
@@ -72,15 +75,18 @@ impl<'a, R: Read + Seek + ?Sized> File<'a, R> {
                 offset = self.skip_gap(offset)?;
                 continue;
             };
+            let end = offset + u64::from(header.size);
+            // A damaged size must not hide the buffers that it claims to cover.
+            let is_doubtful = end > self.length || (end < self.length && self.header_at(end)?.is_none());
+            let covered = if is_doubtful { self.search(offset + 1, end)?.0 } else { None };
+            if let Some(next) = covered {
+                self.early_ends.insert(offset, next);
+            }
             let buffer = self.load(offset, header)?;
             buffer.events.iter().for_each(|event| preview(&event.within(&buffer.bytes)));
             self.index.extend(buffer.events.first().map(|first| (first.time(), offset)));
             self.found += 1;
             self.has_marked_losses |= header.tells_of_loss();
-            let end = offset + u64::from(header.size);
-            // A damaged size must not hide the buffers that it claims to cover.
-            let is_doubtful = end > self.length || (end < self.length && self.header_at(end)?.is_none());
-            let covered = if is_doubtful { self.search(offset + 1, end)?.0 } else { None };
             if covered.is_none() && end > self.length {
                 self.is_cut = true;
             } else if covered.is_some() || !buffer.is_whole {
@@ -129,25 +135,30 @@ impl<'a, R: Read + Seek + ?Sized> File<'a, R> {
 
     fn load(&mut self, offset: u64, header: BufferHeader) -> io::Result<Buffer> {
         let start = offset + BufferHeader::SIZE as u64;
-        Ok(header.unpack(read_at(self.input, start, header.stored().min(self.length.saturating_sub(start)))?))
+        let end = self.early_ends.get(&offset).copied().unwrap_or(self.length);
+        Ok(header.unpack(read_at(self.input, start, header.stored().min(end.saturating_sub(start)))?))
     }
 
     /// Shows `visit` every event in order of time. Those of one time come in the file's order.
     pub fn merge(&mut self, visit: &mut dyn FnMut(&Event<'_>)) -> Result<(), Unreadable> {
         // Far above what real buffers overlap by; it keeps a small file from expanding all at once.
-        let mut room = self.length.saturating_mul(16).saturating_add(64 << 20);
+        let mut room = self
+            .length
+            .saturating_mul(16)
+            .saturating_add(64 << 20)
+            .min(self.length.saturating_mul(4).max(512 << 20));
         let mut held: BTreeMap<u64, Buffer> = BTreeMap::new();
         let mut due: BinaryHeap<_> =
             self.index.iter().map(|&(time, offset)| Reverse((time, offset, 0))).collect();
         while let Some(Reverse((_, offset, mut position))) = due.pop() {
             if position == 0 {
                 let header = self.header_at(offset).map_err(failed)?;
-                let Some(header) = header.filter(|header| u64::from(header.filled) <= room) else {
+                let buffer = header.map(|header| self.load(offset, header)).transpose().map_err(failed)?;
+                let Some(buffer) = buffer.filter(|buffer| buffer.memory() <= room) else {
                     self.note_damage(offset);
                     continue;
                 };
-                let buffer = self.load(offset, header).map_err(failed)?;
-                room -= buffer.bytes.len() as u64;
+                room -= buffer.memory();
                 held.insert(offset, buffer);
             }
             let buffer = &held[&offset];
@@ -163,7 +174,7 @@ impl<'a, R: Read + Seek + ?Sized> File<'a, R> {
                 }
             }
             if position >= buffer.events.len() {
-                room += buffer.bytes.len() as u64;
+                room += buffer.memory();
                 held.remove(&offset);
             }
         }

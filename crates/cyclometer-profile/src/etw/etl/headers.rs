@@ -74,7 +74,7 @@ pub(super) fn parse(bytes: &[u8], cpu: CpuId, time: Ticks) -> Option<(usize, Opt
         (TYPED_FAMILY, 15) | (MESSAGE_FAMILY, _) => message(&mut fields, &mut event)?,
         _ => return None,
     }
-    Some((size, Some(Event { payload: fields.rest, ..event })))
+    Some((size, Some(Event { payload: fields.0, ..event })))
 }
 
 #[derive(PartialEq)]

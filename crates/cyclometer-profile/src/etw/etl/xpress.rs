@@ -1,11 +1,10 @@
 //! The "Plain LZ77" of MS-XCA, section 2.4, in which ETW compresses buffers.
 
-use crate::etw::PointerSize;
-use crate::etw::event::Fields;
+use crate::bytes::Bytes;
 
 /// Appends until `output` has `length` bytes. `None` if the input ends first, or refers to before its start.
 pub(super) fn expand(input: &[u8], length: usize, output: &mut Vec<u8>) -> Option<()> {
-    let mut input = Fields::new(input, PointerSize::Wide);
+    let mut input = Bytes(input);
     let (mut flags, mut flags_left, mut spare_nibble) = (0, 0, None);
     while output.len() < length {
         if flags_left == 0 {
@@ -30,7 +29,7 @@ pub(super) fn expand(input: &[u8], length: usize, output: &mut Vec<u8>) -> Optio
 }
 
 /// A field of all ones continues in a wider one. Two matches share each byte of nibbles.
-fn match_length(short: usize, input: &mut Fields<'_>, spare_nibble: &mut Option<u8>) -> Option<usize> {
+fn match_length(short: usize, input: &mut Bytes<'_>, spare_nibble: &mut Option<u8>) -> Option<usize> {
     const SHORTEST: usize = 3;
     if short < 7 {
         return Some(SHORTEST + short);

@@ -114,7 +114,7 @@ fn decode(layout: &str, mut cursor: Cursor<'_>) -> Fields {
     for (name, kind) in layout.split(' ').filter_map(|field| field.split_once(':')) {
         let value = read(kind, &mut cursor).unwrap_or_else(|| {
             // A narrower field after this one would else take its bytes.
-            cursor.rest = &[];
+            cursor.0 = &[];
             FieldValue::Missing
         });
         if !name.is_empty() {
@@ -126,7 +126,7 @@ fn decode(layout: &str, mut cursor: Cursor<'_>) -> Fields {
 
 fn read(kind: &str, cursor: &mut Cursor<'_>) -> Option<FieldValue> {
     use FieldValue::{Hexadecimal, Missing, Signed, Text, Unsigned};
-    cursor.rest.first()?;
+    cursor.0.first()?;
     Some(match kind {
         "u1" => Unsigned(cursor.u8()?.into()),
         "u2" => Unsigned(cursor.u16()?.into()),
@@ -141,11 +141,7 @@ fn read(kind: &str, cursor: &mut Cursor<'_>) -> Option<FieldValue> {
         "ip4" => Text(Ipv4Addr::from(cursor.array::<4>()?).to_string()),
         "ip6" => Text(Ipv6Addr::from(cursor.array::<16>()?).to_string()),
         "w" => Text(cursor.wide_text()),
-        "a" => {
-            let text = cursor.narrow_text();
-            cursor.skip(cursor.rest.iter().position(|&byte| byte == 0)? + 1)?;
-            Text(text)
-        }
+        "a" => Text(cursor.terminated()?),
         "sid" => cursor.skip_user().map(|_| Missing)?,
         _ => unreachable!("the layouts have no type {kind}"),
     })

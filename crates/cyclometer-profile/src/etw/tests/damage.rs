@@ -1,5 +1,9 @@
 //! Cut and damaged files give what can be read and a warning, or one error.
 
+use std::io::{self, Read, Seek, SeekFrom};
+
+use cyclometer_testkit::mutations;
+
 use super::synthetic::*;
 use super::*;
 
@@ -35,27 +39,6 @@ fn attempt(file: &[u8]) -> Option<Vec<Record>> {
             None
         }
     }
-}
-
-fn mutate(file: &[u8], seed: u64) -> Vec<u8> {
-    let mut state = seed.wrapping_mul(0x9e37_79b9_7f4a_7c15) | 1;
-    let mut random = move |bound: usize| {
-        state ^= state << 13;
-        state ^= state >> 7;
-        state ^= state << 17;
-        (state >> 16) as usize % bound
-    };
-    let mut file = file.to_vec();
-    for _ in 0..=random(24) {
-        let place = random(file.len() - 16);
-        match random(5) {
-            0 => file[place & !3..][..4 << random(2)].fill(0xff),
-            1 => file[place & !3..][..4].fill(0),
-            2 => _ = file.drain(place..place + random(8)),
-            _ => file[place] ^= 1 << random(8),
-        }
-    }
-    file
 }
 
 #[test]
@@ -98,19 +81,50 @@ fn a_small_buffer_cannot_claim_to_expand_without_bound() {
 }
 
 #[test]
+fn buffers_that_claim_each_other_are_each_read_once() {
+    struct Counted<'a>(Cursor<&'a [u8]>, usize);
+    impl Read for Counted<'_> {
+        fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+            self.0.read(buffer).inspect(|count| self.1 += count)
+        }
+    }
+    impl Seek for Counted<'_> {
+        fn seek(&mut self, position: SeekFrom) -> io::Result<u64> {
+            self.0.seek(position)
+        }
+    }
+    let trace = varied();
+    let mut greedy = buffer(0, 0, &trace.events[1..2]);
+    greedy.resize(2048, 0xff);
+    for field in [0, 4, 48] {
+        greedy[field..][..4].copy_from_slice(&(16_u32 << 20).to_le_bytes());
+    }
+    let file = [trace.header(1), greedy.repeat(500)].concat();
+    let (mut input, mut records) = (Counted(Cursor::new(&file), 0), Vec::new());
+    etl::read(&mut input, &mut records).unwrap();
+    assert_eq!(samples(&records).len(), 500);
+    assert!(input.1 < 8 * file.len(), "{} of {} bytes", input.1, file.len());
+}
+
+#[test]
 fn seeded_mutations_of_a_synthetic_file_never_panic() {
-    let file = varied().file();
-    let survivors = (0..600).filter_map(|seed| attempt(&mutate(&file, seed))).count();
-    assert!(survivors > 480, "{survivors}");
+    let trace = varied();
+    let compressed = [trace.header(1), buffer(0, 0x40, &trace.events[..40])].concat();
+    for file in [trace.file(), compressed] {
+        let (read, refused): (Vec<_>, Vec<_>) =
+            mutations("etl", &file, 400).map(|file| attempt(&file).is_some()).partition(|&is_read| is_read);
+        assert!(read.len() > 3 * refused.len(), "{} were refused", refused.len());
+    }
 }
 
 #[test]
 fn seeded_mutations_of_a_real_compressed_file_never_panic() {
     let Some(file) = super::recorded::recording() else { return };
-    for seed in 0..12 {
-        let start = 512 + (file.len() - 150_000) / 12 * seed;
-        let records = attempt(&[&file[..512], &mutate(&file[start..][..100_000], seed as u64)].concat());
-        assert!(records.is_none_or(|records| !warnings(&records).is_empty()));
+    for start in (512..file.len() - 150_000).step_by(file.len() / 6) {
+        for part in mutations("etl-parts", &file[start..][..100_000], 2) {
+            let records = attempt(&[&file[..512], &part].concat());
+            assert!(records.is_none_or(|records| !warnings(&records).is_empty()));
+        }
     }
     let records = read(&file[..600_000]);
     assert!(

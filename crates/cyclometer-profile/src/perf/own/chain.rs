@@ -5,9 +5,9 @@
 //! note, and stands in the chain as a number in a range where no machine has code.
 
 use super::mark;
+use crate::bytes::Words;
 use crate::module::{AddressRole, VirtualAddress};
 use crate::perf::abi::context;
-use crate::perf::bytes::Words;
 use crate::record::StackEntry;
 
 const NUMBERED: u64 = 0xc1c1_c1c1 << 32;

@@ -3,9 +3,9 @@
 use cyclometer::sampling::Obtained;
 
 use super::mark;
+use crate::bytes::{Bytes, Put};
 use crate::module::VirtualAddress;
 use crate::perf::abi::field;
-use crate::perf::bytes::{Bytes, Put};
 use crate::record::{Access, DataSource, NodeId, Sample, TakenBranch};
 
 /// A `perf_mem_data_src` whose every field says "not available".

@@ -6,12 +6,12 @@
 
 use cyclometer::ProcessId;
 
+use crate::bytes::{Bytes, Put};
 use crate::module::{
     AddressRole, BuildId, Evidence, KernelAnchor, Module, ModuleKind, PeStamp, RelativeAddress, Symbol,
     VirtualAddress,
 };
 use crate::perf::abi::kind;
-use crate::perf::bytes::{Bytes, Put};
 use crate::perf::framing::Raw;
 use crate::record::{DescribedFrame, Event, StackEntry, WeightUnit};
 

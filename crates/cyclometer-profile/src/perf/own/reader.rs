@@ -4,10 +4,10 @@ use cyclometer::{ProcessId, ThreadId};
 
 use super::note::{self, Excess, tag};
 use super::{Extras, chain, mark};
+use crate::bytes::{Bytes, Words, text};
 use crate::error::Unreadable;
 use crate::module::{Module, RelativeAddress, VirtualAddress};
 use crate::perf::abi::{kind, misc};
-use crate::perf::bytes::{Bytes, Words, text};
 use crate::perf::decoder::{child_and_parent, switch_kind};
 use crate::perf::fields;
 use crate::perf::framing::{Damage, Raw, Records};

@@ -2,9 +2,9 @@
 
 use super::Extras;
 use super::note::shortened;
+use crate::bytes::Put;
 use crate::module::{BuildId, Module};
 use crate::perf::abi::{FILE_HEADER_BYTES, MAGIC, branch, feature, field, flag, misc, pmu};
-use crate::perf::bytes::Put;
 use crate::perf::names;
 use crate::record::{Event, WeightUnit};
 

@@ -9,9 +9,9 @@ use rustc_hash::FxHashMap;
 use super::note::{self, Excess, shortened, tag};
 use super::tables::{self, DATA_OFFSET, LONGEST_PATH, Layout, RESERVED_EVENTS};
 use super::{Extras, chain, mark};
+use crate::bytes::Put;
 use crate::module::{Module, ModuleKind};
 use crate::perf::abi::{FILE_HEADER_BYTES, KERNEL_NAME, UPDATE_NAME, context, kind, misc};
-use crate::perf::bytes::Put;
 use crate::record::{
     Completeness, Event, Loss, Mapping, Record, Sample, Sink, StackEntry, SwitchKind, Task, Timestamp,
 };

@@ -2,55 +2,55 @@
 
 /// What is left to read.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Bytes<'a>(pub(super) &'a [u8]);
+pub(crate) struct Bytes<'a>(pub(crate) &'a [u8]);
 
 impl<'a> Bytes<'a> {
-    pub(super) fn take(&mut self, count: u64) -> Option<&'a [u8]> {
+    pub(crate) fn take(&mut self, count: u64) -> Option<&'a [u8]> {
         let (taken, rest) = self.0.split_at_checked(count.try_into().ok()?)?;
         self.0 = rest;
         Some(taken)
     }
 
-    pub(super) fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
+    pub(crate) fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
         let (taken, rest) = self.0.split_first_chunk()?;
         self.0 = rest;
         Some(*taken)
     }
 
-    pub(super) fn u8(&mut self) -> Option<u8> {
+    pub(crate) fn u8(&mut self) -> Option<u8> {
         self.array().map(u8::from_le_bytes)
     }
 
-    pub(super) fn u16(&mut self) -> Option<u16> {
+    pub(crate) fn u16(&mut self) -> Option<u16> {
         self.array().map(u16::from_le_bytes)
     }
 
-    pub(super) fn u32(&mut self) -> Option<u32> {
+    pub(crate) fn u32(&mut self) -> Option<u32> {
         self.array().map(u32::from_le_bytes)
     }
 
-    pub(super) fn u64(&mut self) -> Option<u64> {
+    pub(crate) fn u64(&mut self) -> Option<u64> {
         self.array().map(u64::from_le_bytes)
     }
 
-    pub(super) fn words(&mut self, count: u64) -> Option<Words<'a>> {
+    pub(crate) fn words(&mut self, count: u64) -> Option<Words<'a>> {
         self.take(count.checked_mul(8)?).map(Words::of)
     }
 
     /// Bytes after their 32-bit length.
-    pub(super) fn sized(&mut self) -> Option<&'a [u8]> {
+    pub(crate) fn sized(&mut self) -> Option<&'a [u8]> {
         let length = self.u32()?;
         self.take(length.into())
     }
 
     /// Text up to a NUL, which must be there.
-    pub(super) fn terminated(&mut self) -> Option<String> {
+    pub(crate) fn terminated(&mut self) -> Option<String> {
         let length = self.0.iter().position(|&byte| byte == 0)?;
         self.take(length as u64 + 1).map(text)
     }
 
     /// `Some(None)` for a field that is not there by design.
-    pub(super) fn when<T>(
+    pub(crate) fn when<T>(
         &mut self,
         is_present: bool,
         read: impl FnOnce(&mut Self) -> Option<T>,
@@ -60,7 +60,7 @@ impl<'a> Bytes<'a> {
 }
 
 /// Text up to its padding.
-pub(super) fn text(bytes: &[u8]) -> String {
+pub(crate) fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
 }
 
@@ -69,7 +69,7 @@ pub(super) fn text(bytes: &[u8]) -> String {
 pub struct Words<'a>(&'a [[u8; 8]]);
 
 impl<'a> Words<'a> {
-    pub(super) fn of(bytes: &'a [u8]) -> Self {
+    pub(crate) fn of(bytes: &'a [u8]) -> Self {
         Self(bytes.as_chunks().0)
     }
 
@@ -83,13 +83,13 @@ impl<'a> Words<'a> {
         self.0.get(index).map(|word| u64::from_le_bytes(*word))
     }
 
-    pub(super) fn chunks(self, size: usize) -> impl Iterator<Item = Self> {
+    pub(crate) fn chunks(self, size: usize) -> impl Iterator<Item = Self> {
         self.0.chunks_exact(size).map(Self)
     }
 }
 
 /// The counterpart of [`Bytes`].
-pub(super) trait Put {
+pub(crate) trait Put {
     fn bytes(&mut self, bytes: &[u8]) -> &mut Self;
 
     fn u8(&mut self, value: u8) -> &mut Self {
