@@ -58,8 +58,8 @@ typedef int cyclometer_format;
 enum { CYCLOMETER_TEXT = 0, CYCLOMETER_JSON = 1 };
 
 /* Writes the totals so far. The file is replaced in one step; "-" is standard output, and NULL is
- * standard error. Neither goes through stdio's buffers. With CYCLOMETER_ERROR_MISMATCH or
- * CYCLOMETER_ERROR_UNCLOSED the report was written, and marks the regions concerned. */
+ * standard error. Neither goes through stdio's buffers. With the errors EVENTS, MISMATCH and UNCLOSED
+ * the report was written, and says what went wrong. */
 cyclometer_status cyclometer_report(cyclometer_format format, const char *path);
 
 /* ---- Results ---- */
@@ -70,8 +70,8 @@ typedef struct cyclometer_results cyclometer_results;
 typedef struct cyclometer_region cyclometer_region;
 typedef struct cyclometer_value cyclometer_value;
 
-/* Copies the totals so far. With CYCLOMETER_ERROR_MISMATCH or CYCLOMETER_ERROR_UNCLOSED there are
- * results too; with any other error *results is NULL. Free them whatever the status. */
+/* Copies the totals so far. With the errors EVENTS, MISMATCH and UNCLOSED there are results too;
+ * with any other error *results is NULL. Free them whatever the status. */
 cyclometer_status cyclometer_collect(cyclometer_results **results);
 void cyclometer_results_free(cyclometer_results *results);
 

@@ -85,8 +85,10 @@ unsafe extern "C" fn cyclometer_report(format: c_int, path: *const c_char) -> c_
             JSON => report::json,
             _ => return Err(Status::Argument.because(format!("{format} is not a format"))),
         };
-        let results = process::collect()?;
+        let results = process::collect();
         let report = render(&results);
+        #[cfg(unix)]
+        let _handler = crate::sys::SizeLimitHandler::save();
         let written = match path {
             Some(path) => {
                 Destination::from(file_path(path)?).write(&report).map_err(|error| error.to_string())
@@ -107,7 +109,7 @@ unsafe extern "C" fn cyclometer_collect(results: *mut *mut Results) -> c_int {
     }
     let mut collected = ptr::null_mut();
     let status = guard(|| {
-        let mut all = process::collect()?;
+        let mut all = process::collect();
         let misuse = all.misuse.take();
         collected = Box::into_raw(Box::new(all));
         misuse.map_or(Ok(()), Err)

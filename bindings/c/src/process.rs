@@ -85,10 +85,11 @@ pub(crate) fn note_refusal(failure: &Failure) {
     }
 }
 
-pub(crate) fn collect() -> Result<Results, Failure> {
+pub(crate) fn collect() -> Results {
     let process = lock(&PROCESS);
     if let Some(Err(failure)) = &process.plan {
-        return Err(failure.clone());
+        let warning = Some(failure.message.clone());
+        return Results { regions: Vec::new(), warning, misuse: Some(failure.clone()) };
     }
     let mut all = process.exited.clone();
     for ledger in &process.running {
@@ -100,5 +101,5 @@ pub(crate) fn collect() -> Result<Results, Failure> {
     });
     let blank = process.blank.clone().unwrap_or_default();
     drop(process);
-    Ok(Results::new(&all.in_order_of_use(), &blank, warning))
+    Results::new(&all.in_order_of_use(), &blank, warning)
 }

@@ -11,7 +11,7 @@ use crate::ledger::Total;
 pub(crate) struct Results {
     pub(crate) regions: Vec<Region>,
     pub(crate) warning: Option<String>,
-    /// That of the first region that was used wrongly.
+    /// That of the events in the environment, or of the first region that was used wrongly.
     pub(crate) misuse: Option<Failure>,
 }
 

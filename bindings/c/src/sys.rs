@@ -1,4 +1,4 @@
-//! `fork` and `pthread_cancel`, which C programs use and Rust's standard library does not expect.
+//! Living in someone else's process, with its forks, cancellations and signal handlers.
 
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -64,5 +64,29 @@ impl Drop for Uncancelled {
     #[inline(always)]
     fn drop(&mut self) {
         pthread_setcancelstate(self.before, &mut 0);
+    }
+}
+
+/// Puts back the program's action for `SIGXFSZ`, which a `Destination` replaces when it writes.
+#[cfg(unix)]
+pub(crate) struct SizeLimitHandler(libc::sigaction);
+
+#[cfg(unix)]
+impl SizeLimitHandler {
+    pub(crate) fn save() -> Self {
+        // SAFETY: zeros are a valid action, and with no new one the call only fills it in.
+        unsafe {
+            let mut action = std::mem::zeroed();
+            libc::sigaction(libc::SIGXFSZ, std::ptr::null(), &mut action);
+            Self(action)
+        }
+    }
+}
+
+#[cfg(unix)]
+impl Drop for SizeLimitHandler {
+    fn drop(&mut self) {
+        // SAFETY: the action is one that the same call gave.
+        unsafe { libc::sigaction(libc::SIGXFSZ, &self.0, std::ptr::null_mut()) };
     }
 }

@@ -1,6 +1,16 @@
 /* Each mistake gets its status and message, and leaves no wrong number. */
 #include "check.h"
 
+#include <signal.h>
+#include <sys/resource.h>
+
+static int file_says(const char *path, const char *words) {
+    char text[4096] = "";
+    FILE *file = fopen(path, "r");
+    CHECK(file && fread(text, 1, sizeof text - 1, file) > 0 && fclose(file) == 0);
+    return says(text, words);
+}
+
 static void bad_arguments(void) {
     cyclometer_results *results;
     CHECK(strcmp(cyclometer_last_error(), "") == 0);
@@ -63,9 +73,11 @@ static void wrong_events_in_the_environment(void) {
     setenv("CYCLOMETER_EVENTS", "page-fautls", 1);
     FAILS(cyclometer_begin("pages"), EVENTS, "CYCLOMETER_EVENTS: unknown event");
     FAILS(cyclometer_end("pages"), EVENTS, "CYCLOMETER_EVENTS: unknown event");
-    FAILS(cyclometer_report(CYCLOMETER_TEXT, NULL), EVENTS, "CYCLOMETER_EVENTS: unknown event");
+    FAILS(cyclometer_report(CYCLOMETER_TEXT, "report"), EVENTS, "CYCLOMETER_EVENTS: unknown event");
     FAILS(cyclometer_collect(&results), EVENTS, "CYCLOMETER_EVENTS: unknown event");
-    CHECK(!results);
+    CHECK(cyclometer_results_length(results) == 0);
+    CHECK(file_says("report", "warning: CYCLOMETER_EVENTS: unknown event"));
+    cyclometer_results_free(results);
     OK(cyclometer_set_events("page-faults"));
     touch_in("pages", 1);
 }
@@ -113,6 +125,18 @@ static void results_while_a_region_is_open(void) {
     cyclometer_results_free(results);
 }
 
+static void a_report_that_does_not_fit(void) {
+    struct rlimit limit = {16, 16};
+    signal(SIGXFSZ, SIG_DFL);
+    touch_in("pages", 1);
+    OK(cyclometer_report(CYCLOMETER_TEXT, "report"));
+    touch_in("pages", 1);
+    CHECK(setrlimit(RLIMIT_FSIZE, &limit) == 0);
+    FAILS(cyclometer_report(CYCLOMETER_TEXT, "report"), SYSTEM, "too large");
+    CHECK(file_says("report", "pages: 1 call"));
+    CHECK(signal(SIGXFSZ, SIG_DFL) == SIG_DFL);
+}
+
 static void a_loop_that_lacks_its_end(void) {
     for (int call = 0; call < 1000000; call++) OK(cyclometer_begin("loop"));
     FAILS(cyclometer_begin("loop"), UNCLOSED, "inside 1000000 open regions");
@@ -120,4 +144,5 @@ static void a_loop_that_lacks_its_end(void) {
 
 MAIN(TEST(bad_arguments), TEST(what_is_not_there_is_unavailable), TEST(a_long_message_is_cut_between_letters),
      TEST(wrong_or_late_events), TEST(wrong_events_in_the_environment), TEST(an_end_without_a_begin),
-     TEST(a_skipped_end), TEST(results_while_a_region_is_open), TEST(a_loop_that_lacks_its_end))
+     TEST(a_skipped_end), TEST(results_while_a_region_is_open), TEST(a_report_that_does_not_fit),
+     TEST(a_loop_that_lacks_its_end))
