@@ -277,7 +277,7 @@ impl Session {
             }
             Mode::Measure(_) => {
                 if let Err(error) = self.report_measurements() {
-                    eprintln!("error: {error}");
+                    error.show();
                     return 2;
                 }
             }

@@ -95,7 +95,8 @@ fn write_text(f: &mut fmt::Formatter<'_>, text: &str) -> fmt::Result {
     for letter in text.chars() {
         match letter {
             '"' | '\\' => write!(f, "\\{letter}")?,
-            _ if letter.is_control() => write!(f, "\\u{:04x}", u32::from(letter))?,
+            // JSON is read in terminals too.
+            _ if crate::text::is_active(letter) => write!(f, "\\u{:04x}", u32::from(letter))?,
             _ => f.write_char(letter)?,
         }
     }

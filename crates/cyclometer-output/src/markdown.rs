@@ -6,7 +6,10 @@ use crate::printable;
 pub fn markdown_text(text: &str) -> String {
     let mut escaped = String::new();
     for letter in printable(text).chars() {
-        if "\\`*_[]<>|&~#!$@".contains(letter) {
+        // GitHub makes a link of a bare address.
+        let is_in_address =
+            (letter == '/' && escaped.ends_with(':')) || (letter == '.' && escaped.ends_with("www"));
+        if is_in_address || "\\`*_[]<>|&~#!$@".contains(letter) {
             escaped.push('\\');
         }
         escaped.push(letter);
@@ -17,6 +20,12 @@ pub fn markdown_text(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use crate::{Align, Table};
+
+    #[test]
+    fn an_address_is_no_link() {
+        let text = super::markdown_text("http://a.example/b www.example.org a::b/c.d");
+        assert_eq!(text, r"http:\//a.example/b www\.example.org a::b/c.d");
+    }
 
     #[test]
     fn a_table_keeps_its_shape_whatever_its_cells_hold() {

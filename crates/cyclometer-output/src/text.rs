@@ -2,11 +2,14 @@
 
 use std::borrow::Cow;
 
-/// Escapes whatever a terminal would obey instead of showing: control codes, and direction overrides.
+/// Control codes, Unicode's line and paragraph separators, and its controls of direction.
+pub(crate) fn is_active(letter: char) -> bool {
+    letter.is_control()
+        || matches!(letter, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Escapes whatever a terminal or an editor would obey instead of showing.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let is_active = |letter: char| {
-        letter.is_control() || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
     if !text.contains(is_active) {
         return text.into();
     }

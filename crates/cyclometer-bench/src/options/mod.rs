@@ -4,6 +4,7 @@ mod flags;
 
 use std::ffi::OsString;
 use std::fmt;
+use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -26,8 +27,13 @@ pub struct UsageError(pub String);
 impl UsageError {
     /// Says the line and ends the process with status 2.
     pub fn exit(&self) -> ! {
-        eprintln!("error: {self}");
+        self.show();
         std::process::exit(2)
+    }
+
+    /// Unlike `eprintln!`, this does not panic on a closed pipe.
+    pub(crate) fn show(&self) {
+        let _ = writeln!(std::io::stderr(), "error: {self}");
     }
 }
 

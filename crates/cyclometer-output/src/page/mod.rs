@@ -113,6 +113,6 @@ mod tests {
         let data = page.split("id=\"data\">").nth(1).unwrap().split("</script>").next().unwrap();
         let data: serde_json::Value = serde_json::from_str(data).unwrap();
         assert_eq!(data["document"][text], text);
-        assert!(page.contains("&lt;script>&amp;lt;\u{2028}\\u{202e}\n  indented\n</pre>"));
+        assert!(page.contains("&lt;script>&amp;lt;\\u{2028}\\u{202e}\n  indented\n</pre>"));
     }
 }
