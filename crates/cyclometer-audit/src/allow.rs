@@ -1,9 +1,21 @@
 //! Comments that accept a finding: `cyclometer: allow(RULE, …)` and `cyclometer: allow-file(RULE, …)`.
 
 use std::ops::RangeInclusive;
+use std::path::PathBuf;
 
 use crate::Rule;
 use crate::syntax::Comment;
+
+/// A name in an allow comment that is no rule's.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct UnknownRule {
+    /// The file, under the path that was given.
+    pub file: PathBuf,
+    /// Where the comment begins, from 1.
+    pub line: u32,
+    /// As it is written.
+    pub name: String,
+}
 
 pub(crate) struct Allowance<'a> {
     lines: RangeInclusive<u32>,
@@ -23,6 +35,12 @@ impl<'a> Allowance<'a> {
         }
         let rules = rest.trim_start().strip_prefix('(').and_then(|list| list.split(')').next());
         Some(Self { lines, rules })
+    }
+
+    /// The names in it that are no rule's, and so accept nothing.
+    pub(crate) fn unknown_rules(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        let names = self.rules.into_iter().flat_map(|rules| rules.split(',')).map(str::trim);
+        names.filter(|name| !name.is_empty() && name.parse::<Rule>().is_err())
     }
 
     pub(crate) fn covers(&self, rule: Rule, line: u32) -> bool {

@@ -24,6 +24,7 @@ mod syntax;
 mod tree;
 mod walk;
 
+pub use allow::UnknownRule;
 pub use binary::{Binary, Dsym, Format};
 pub use chip::Chip;
 pub use finding::{Finding, Place, Rule};

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::allow::Allowance;
+use crate::allow::{Allowance, UnknownRule};
 use crate::finding::Hit;
 use crate::language::Language;
 use crate::platform::{Platform, Pruned, Reach, go_constraint, prune_branches, prune_directives};
@@ -19,6 +19,23 @@ pub(crate) fn decode(bytes: &[u8]) -> String {
     };
     let (text, ..) = encoding.decode(bytes);
     if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into_owned() }
+}
+
+/// A text's tokens, before and after the preprocessor's conditions.
+pub(crate) struct Lexed<'a> {
+    pub(crate) all: Vec<Token<'a>>,
+    pub(crate) built: Vec<Token<'a>>,
+    refusals: Vec<Token<'a>>,
+    comments: Vec<Comment<'a>>,
+    language: Language,
+}
+
+impl<'a> Lexed<'a> {
+    pub(crate) fn read(text: &'a str, language: Language) -> Self {
+        let (all, comments) = lex(text, language);
+        let (built, refusals) = prune_directives(&all);
+        Self { all, built, refusals, comments, language }
+    }
 }
 
 pub(crate) struct Source<'a> {
@@ -38,12 +55,15 @@ pub(crate) struct Context<'c> {
 pub(crate) struct Outcome {
     pub(crate) findings: Vec<Finding>,
     pub(crate) allowed: usize,
+    pub(crate) unknown_rules: Vec<UnknownRule>,
 }
 
 impl<'a> Source<'a> {
     pub(crate) fn read(text: &'a str, language: Language) -> Self {
-        let (tokens, comments) = lex(text, language);
-        let (mut tokens, refusals) = prune_directives(&tokens);
+        Self::of(Lexed::read(text, language))
+    }
+
+    pub(crate) fn of(Lexed { built: mut tokens, refusals, comments, language, .. }: Lexed<'a>) -> Self {
         let start = tokens.first().map_or(0, |first| first.offset as usize);
         let heading = &comments[..comments.partition_point(|comment| comment.offset < start)];
         let reach = if language == Language::Go { go_constraint(heading) } else { Reach::Always };
@@ -138,12 +158,17 @@ fn cgo_hits(comments: &[Comment<'_>], text: &str, context: &Context<'_>) -> Vec<
 
 /// Keeps one finding of a rule on each line, unless a comment allows it.
 pub(crate) fn conclude(path: &Path, text: &str, mut hits: Vec<Hit>, comments: &[Comment<'_>]) -> Outcome {
-    if hits.is_empty() {
-        return Outcome::default();
-    }
     hits.sort_by_key(|hit| (hit.line, hit.rule, hit.offset));
     hits.dedup_by_key(|hit| (hit.line, hit.rule));
-    let allowances: Vec<_> = comments.iter().filter_map(Allowance::of).collect();
+    let (mut allowances, mut unknown_rules) = (Vec::new(), Vec::new());
+    // Most files have thousands of words in comments, and none for us.
+    for comment in if text.contains("cyclometer:") { comments } else { &[] } {
+        let Some(allowance) = Allowance::of(comment) else { continue };
+        let unknown =
+            |name: &str| UnknownRule { file: path.to_owned(), line: comment.line, name: name.to_owned() };
+        unknown_rules.extend(allowance.unknown_rules().map(unknown));
+        allowances.push(allowance);
+    }
     let count = hits.len();
     hits.retain(|hit| !allowances.iter().any(|allowance| allowance.covers(hit.rule, hit.line)));
     let finding = |Hit { rule, offset, line, message, fix }| Finding {
@@ -153,5 +178,5 @@ pub(crate) fn conclude(path: &Path, text: &str, mut hits: Vec<Hit>, comments: &[
         message,
         fix,
     };
-    Outcome { allowed: count - hits.len(), findings: hits.into_iter().map(finding).collect() }
+    Outcome { allowed: count - hits.len(), findings: hits.into_iter().map(finding).collect(), unknown_rules }
 }

@@ -10,10 +10,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::language::{Language, is_build_file};
 use crate::platform::{Includer, Layout, Platform, Reach, reach_of_headers};
 use crate::rules::Assembly;
-use crate::source::{Context, Outcome, Source, conclude};
+use crate::source::{Context, Lexed, Outcome, Source, conclude};
 use crate::syntax::{Definitions, Exported};
 use crate::walk::{self, Entry};
-use crate::{Binary, Chip, Finding, Rule, Skipped, binary, build_file};
+use crate::{Binary, Chip, Finding, Rule, Skipped, UnknownRule, binary, build_file};
 
 /// How to audit.
 #[derive(Clone, Debug, Default)]
@@ -45,6 +45,8 @@ pub struct Audit {
     pub other_platforms: Vec<PathBuf>,
     /// How many findings a comment or [`Options::allowed`] accepted.
     pub allowed: usize,
+    /// What allow comments name in vain.
+    pub unknown_rules: Vec<UnknownRule>,
 }
 
 impl Audit {
@@ -70,6 +72,7 @@ pub fn audit(paths: &[PathBuf], options: &Options) -> Audit {
             Ok(Audited::Text { outcome, lines }) => {
                 audit.findings.extend(outcome.findings);
                 audit.allowed += outcome.allowed;
+                audit.unknown_rules.extend(outcome.unknown_rules);
                 audit.files += 1;
                 audit.lines += lines;
             }
@@ -105,6 +108,24 @@ enum Audited {
     Unrelated,
 }
 
+/// The constants and the modules that a file declares.
+struct Exports {
+    language: Language,
+    constants: Vec<(String, Option<i64>)>,
+    modules: Vec<(PathBuf, Reach)>,
+}
+
+impl Exports {
+    fn of(path: &Path, source: &Source<'_>) -> Self {
+        let language = source.pruned.code.language;
+        let constants = Definitions::of(&source.pruned.code, &Exported::default()).exports(language);
+        let is_root = ["lib.rs", "main.rs", "mod.rs"].iter().any(|name| path.ends_with(name));
+        let directory = if is_root { path.with_file_name("") } else { path.with_extension("") };
+        let modules = source.pruned.modules.iter().map(|(name, reach)| (directory.join(name), *reach));
+        Self { language, constants, modules: modules.collect() }
+    }
+}
+
 #[derive(Default)]
 struct Tree {
     layout: Layout,
@@ -130,46 +151,35 @@ impl Tree {
                 }
             }
         }
-        let includers = in_parallel(entries, |Entry { path, depth }| {
-            let language = Language::of(path).filter(|language| language.is_like_c())?;
-            let reach =
-                if tree.layout.is_for_another_platform(path, *depth) { Reach::Never } else { Reach::Always };
-            Some(Includer::read(
-                path.file_name()?.to_str()?.to_owned(),
-                reach,
-                &walk::read_text(path).ok()?,
-                language,
-            ))
-        });
+        let (includers, facts): (Vec<_>, Vec<_>) =
+            in_parallel(entries, |entry| tree.read(entry).unwrap_or_default()).into_iter().unzip();
         tree.headers = reach_of_headers(&Vec::from_iter(includers.into_iter().flatten()));
-        let facts = in_parallel(entries, |Entry { path, depth }| {
-            let language =
-                Language::of(path).filter(|_| !tree.layout.is_for_another_platform(path, *depth))?;
-            // Nothing sees the constants of a C file but itself.
-            let extension = path.extension()?.to_string_lossy();
-            if language.is_like_c() && !extension.starts_with(['h', 'i']) {
-                return None;
-            }
-            let text = walk::read_text(path).ok()?;
-            let source = Source::read(&text, language);
-            let constants = Definitions::of(&source.pruned.code, &Exported::default()).exports(language);
-            let is_root = ["lib.rs", "main.rs", "mod.rs"].iter().any(|name| path.ends_with(name));
-            let directory = if is_root { path.with_file_name("") } else { path.with_extension("") };
-            let modules = source.pruned.modules.iter().map(|(name, reach)| (directory.join(name), *reach));
-            Some((language, constants, modules.collect::<Vec<_>>()))
-        });
         let facts: Vec<_> =
             entries.iter().zip(facts).filter_map(|(entry, facts)| Some((entry, facts?))).collect();
-        for (module, reach) in facts.iter().flat_map(|(_, (.., modules))| modules) {
+        for (module, reach) in facts.iter().flat_map(|(_, exports)| &exports.modules) {
             let known = tree.modules.entry(module.clone()).or_insert(*reach);
             *known = (*known).max(*reach);
         }
-        for (entry, (language, constants, _)) in facts {
+        for (entry, Exports { language, constants, .. }) in facts {
             if tree.reach(&entry.path) != Reach::Never {
                 constants.into_iter().for_each(|(name, value)| tree.exported.add(language, name, value));
             }
         }
         tree
+    }
+
+    /// What one file tells the others, from one pass of the lexer.
+    fn read(&self, Entry { path, depth }: &Entry) -> Option<(Option<Includer>, Option<Exports>)> {
+        let is_ours = !self.layout.is_for_another_platform(path, *depth);
+        let language = Language::of(path).filter(|language| is_ours || language.is_like_c())?;
+        let text = walk::read_text(path).ok()?;
+        let lexed = Lexed::read(&text, language);
+        let name = path.file_name()?.to_str().filter(|_| language.is_like_c());
+        let reach = if is_ours { Reach::Always } else { Reach::Never };
+        let includer = name.map(|name| Includer::new(name.to_owned(), reach, &lexed.all, &lexed.built));
+        // Nothing sees the constants of a C file but itself.
+        let is_seen = !language.is_like_c() || path.extension()?.to_string_lossy().starts_with(['h', 'i']);
+        Some((includer, (is_ours && is_seen).then(|| Exports::of(path, &Source::of(lexed)))))
     }
 
     /// What other files say of whether it is built.

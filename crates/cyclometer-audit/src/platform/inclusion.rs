@@ -5,9 +5,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Reach, prune_directives};
-use crate::language::Language;
-use crate::syntax::{Kind, Token, lex};
+use super::Reach;
+use crate::syntax::{Kind, Token};
 
 /// Deeper chains of conditional headers are taken to be built.
 const MOST_ROUNDS: usize = 8;
@@ -20,11 +19,10 @@ pub(crate) struct Includer {
 }
 
 impl Includer {
-    pub(crate) fn read(name: String, reach: Reach, text: &str, language: Language) -> Self {
-        let (all, _) = lex(text, language);
-        let (built, _) = prune_directives(&all);
-        let never = includes(&all).map(|(name, _)| (name, Reach::Never));
-        let included = never.chain(includes(&built)).filter(|(other, _)| *other != name).collect();
+    /// `built` are those of `all` tokens that the preprocessor may keep.
+    pub(crate) fn new(name: String, reach: Reach, all: &[Token<'_>], built: &[Token<'_>]) -> Self {
+        let never = includes(all).map(|(name, _)| (name, Reach::Never));
+        let included = never.chain(includes(built)).filter(|(other, _)| *other != name).collect();
         Self { name, reach, included }
     }
 }

@@ -49,17 +49,10 @@ impl<'a> Definitions<'a> {
                     if matches!(code.back(name, 1), "." | "->") {
                         continue;
                     }
-                    let block = code.ancestors(index).find(|open| code.text(*open) == "{");
-                    let is_member = |open: &usize| {
-                        code.has(code.statement(*open).start..*open, |text| {
-                            matches!(
-                                text,
-                                "enum" | "struct" | "class" | "impl" | "namespace" | "mod" | "extension"
-                            )
-                        }) && code.back(*open, 1) != ")"
-                    };
-                    let scope = block.filter(|open| !is_member(open)).map(|open| index..code.skip(open));
-                    names.define(code, name, index + 1, scope.unwrap_or(0..usize::MAX));
+                    names.define(code, name, index + 1, scope_from(code, index));
+                }
+                (Kind::Sign, "{") if names.is_braced_value(code, index) => {
+                    names.define(code, index - 1, index + 1, scope_from(code, index));
                 }
                 (Kind::Sign, "+=" | "-=" | "*=" | "/=" | "<<=" | ">>=" | "&=" | "|=" | "++" | "--") => {
                     names.forget(code.back(index, 1), index, None);
@@ -68,6 +61,15 @@ impl<'a> Definitions<'a> {
             }
         }
         names
+    }
+
+    /// Whether the brace at `open` is that of C++'s `size_t size{4096};`.
+    fn is_braced_value(&self, code: &Code<'a>, open: usize) -> bool {
+        let is_type = |word: &str| !matches!(word, "return" | "co_return" | "throw" | "new" | "enum");
+        code.language.is_like_c()
+            && code.word(open.wrapping_sub(1)).is_some()
+            && code.word(open.wrapping_sub(2)).is_some_and(is_type)
+            && constant_at(code, self, open + 1).is_some_and(|value| code.text(value.tokens.end) == "}")
     }
 
     fn define(&mut self, code: &Code<'a>, name: usize, start: usize, scope: Range<usize>) {
@@ -104,6 +106,17 @@ impl<'a> Definitions<'a> {
             })
             .collect()
     }
+}
+
+/// Where a name that is defined at `index` holds: to the end of its block, or everywhere for a member.
+fn scope_from(code: &Code<'_>, index: usize) -> Range<usize> {
+    let block = code.ancestors(index).find(|open| code.text(*open) == "{");
+    let is_member = |open: &usize| {
+        code.has(code.statement(*open).start..*open, |text| {
+            matches!(text, "enum" | "struct" | "class" | "impl" | "namespace" | "mod" | "extension")
+        }) && code.back(*open, 1) != ")"
+    };
+    block.filter(|open| !is_member(open)).map_or(0..usize::MAX, |open| index..code.skip(open))
 }
 
 fn ends_value(code: &Code<'_>, index: usize) -> bool {

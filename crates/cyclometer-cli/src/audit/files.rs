@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use cyclometer_audit::{Audit, Binary, Dsym, Finding, Format};
+use cyclometer_audit::{Audit, Binary, Dsym, Finding, Format, Rule, UnknownRule};
 use cyclometer_output::{Align, Json, Table};
 use cyclometer_profile::view::text::{count, counted};
 
@@ -31,6 +31,7 @@ pub(super) fn sections(audit: &Audit) -> Vec<Section> {
         .map(|(path, reason)| Json::object().with("file", path.as_str()).with("reason", *reason));
     vec![
         section("Findings", findings(&audit.findings), source),
+        section("Allow comments with no effect", unknown_rules(&audit.unknown_rules), Vec::new()),
         section(
             "Binaries",
             binaries(&audit.binaries),
@@ -109,6 +110,15 @@ fn item(finding: &Finding, further_lines: &[u32]) -> Block {
         code: finding.place.as_ref().map(|place| place.code.clone()),
         details: also.into_iter().chain([("fix", finding.fix.clone())]).collect(),
     }
+}
+
+fn unknown_rules(all: &[UnknownRule]) -> Vec<Block> {
+    let line = |UnknownRule { file, line, name }: &UnknownRule| {
+        format!("{}:{line}: there is no rule {name:?}", shown(file))
+    };
+    let names: Vec<_> = Rule::ALL.iter().map(|rule| rule.name()).collect();
+    let remedy = (!all.is_empty()).then(|| format!("The rules are {}.", names.join(", ")));
+    all.iter().map(line).chain(remedy).map(Block::Paragraph).collect()
 }
 
 fn finding_json(finding: &Finding) -> Json {

@@ -37,6 +37,30 @@ fn findings(document: &Value) -> Vec<String> {
 }
 
 #[test]
+fn a_misspelt_rule_in_a_comment_is_named_whether_or_not_there_is_a_finding() {
+    let scratch = tree(&[
+        ("a.c", b"\n#define PAGE_SIZE 4096 // cyclometer: allow(cache-line, pagesize)\n"),
+        ("b.rs", b"// cyclometer: allow-file(sev)\n"),
+    ]);
+    let ran = audit(&scratch, "--deny a.c b.rs");
+    let remarks: Vec<_> = ran.stdout.lines().filter(|line| line.contains("no rule")).collect();
+    assert_eq!(remarks, ["a.c:2: there is no rule \"pagesize\"", "b.rs:1: there is no rule \"sev\""]);
+    assert!(ran.code == Some(1) && ran.stdout.contains("The rules are page-size, "), "{}", ran.stdout);
+}
+
+#[test]
+fn a_constant_in_braces_is_followed_to_its_uses() {
+    let scratch = tree(&[
+        ("step.hpp", b"constexpr std::size_t kStep{4096};\n"),
+        ("a.cpp", b"void f(char* p) { ::mprotect(p, kStep, PROT_NONE); }\n"),
+        ("b.cpp", b"void f(char* p) {\n  size_t k{4096};\n  ::mprotect(p, k, PROT_NONE);\n}\n"),
+        ("c.cpp", b"void f(char* p) {\n  size_t k{4096};\n  k = ask();\n  ::mprotect(p, k, PROT_NONE);\n}\n"),
+    ]);
+    let found = findings(&audit(&scratch, "--json - a.cpp b.cpp c.cpp step.hpp").json());
+    assert_eq!(found, ["a.cpp:1 guard-page", "b.cpp:3 guard-page"]);
+}
+
+#[test]
 fn ignored_files_and_allowed_lines_are_left_out() {
     let allowed = "// cyclometer: allow(page-size)\n#define PAGE_SIZE 4096\n#define PG_SIZE 4096 // cyclometer: allow(sve)\n";
     let scratch = tree(&[

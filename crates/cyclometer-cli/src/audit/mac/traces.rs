@@ -26,6 +26,7 @@ const LEAK_CHECK_INTERVAL: Duration = Duration::from_secs(10);
 struct Trace<'a> {
     tools: &'a mut dyn Processes,
     recording: Recording,
+    was_interrupted: &'a mut bool,
 }
 
 pub(super) fn record(tools: &mut dyn Processes, args: &Args, out: &Path) -> anyhow::Result<Outcome> {
@@ -43,14 +44,14 @@ pub(super) fn record(tools: &mut dyn Processes, args: &Args, out: &Path) -> anyh
             true => Err(Reason::new(Cause::NotCounted, "interrupted before its turn")),
             false => match job.record(tools) {
                 Err(failure @ Failure::Launch(..)) => return Err(failure.into()),
-                recorded => recorded.map_err(reason),
+                recorded => recorded.map_err(|failure| reason(failure, &mut was_interrupted)),
             },
         };
         let (mut file, mut status, mut notes) = (None, None, Vec::new());
         let summary = recorded.and_then(|mut recording| {
             was_interrupted = recording.was_interrupted;
             let path = unused_path(out, &stem, "trace");
-            recording.keep_as(&path).map_err(reason)?;
+            recording.keep_as(&path).map_err(|failure| reason(failure, &mut was_interrupted))?;
             status = (!recording.was_stopped && !was_interrupted).then_some(recording.status);
             notes = std::mem::take(&mut recording.notes);
             let ending = status.map_or("stopped before it ended".to_owned(), |status| {
@@ -61,7 +62,7 @@ pub(super) fn record(tools: &mut dyn Processes, args: &Args, out: &Path) -> anyh
                 details.into_iter().chain(notes.iter().map(|note| ("note", note.clone()))).collect();
             blocks.push(Block::Item { heading: name.to_owned(), code: None, details });
             file = Some(path.display().to_string());
-            let mut trace = Trace { tools, recording };
+            let mut trace = Trace { tools, recording, was_interrupted: &mut was_interrupted };
             match template {
                 Template::TimeProfiler => {
                     let path = unused_path(out, &stem, "xml");
@@ -77,7 +78,6 @@ pub(super) fn record(tools: &mut dyn Processes, args: &Args, out: &Path) -> anyh
             }
         });
         if let Err(reason) = &summary {
-            was_interrupted |= reason.text().starts_with("interrupted");
             failures.push(reason.clone());
         }
         let summary = Summary::or_why_not(name, summary);
@@ -98,9 +98,10 @@ pub(super) fn record(tools: &mut dyn Processes, args: &Args, out: &Path) -> anyh
     Ok(Outcome { sections, failure })
 }
 
-fn reason(failure: Failure) -> Reason {
+fn reason(failure: Failure, was_interrupted: &mut bool) -> Reason {
+    *was_interrupted |= matches!(failure, Failure::Interrupted(_));
     match failure {
-        Failure::Other(reason) => reason,
+        Failure::Interrupted(reason) | Failure::Other(reason) => reason,
         Failure::Launch(..) => failed(failure),
     }
 }
@@ -119,7 +120,10 @@ impl Trace<'_> {
     /// The export is kept too, since only a Mac can open a trace.
     fn samples(&mut self, path: &Path, args: &Args) -> Result<Samples, Reason> {
         let schema = self.recording.run().profile().ok_or_else(|| empty("samples"))?.schema;
-        let mut export = self.recording.table(self.tools, &schema).map_err(reason)?;
+        let mut export = self
+            .recording
+            .table(self.tools, &schema)
+            .map_err(|failure| reason(failure, self.was_interrupted))?;
         if let Err(error) = File::create_new(path).and_then(|mut file| io::copy(&mut export, &mut file)) {
             let _ = std::fs::remove_file(path);
             return Err(failed(format!("cannot write {}: {error}", path.display())));
@@ -128,7 +132,10 @@ impl Trace<'_> {
     }
 
     fn detail(&mut self, track: &str, detail: &str) -> Result<BufReader<File>, Reason> {
-        self.recording.detail(self.tools, track, detail).map(BufReader::new).map_err(reason)
+        self.recording
+            .detail(self.tools, track, detail)
+            .map(BufReader::new)
+            .map_err(|failure| reason(failure, self.was_interrupted))
     }
 
     fn statistics(&mut self) -> Result<Vec<Allocations>, Reason> {
@@ -198,7 +205,10 @@ impl Trace<'_> {
             if self.recording.run().table(schema).is_none() {
                 continue;
             }
-            let export = self.recording.table(self.tools, schema).map_err(reason)?;
+            let export = self
+                .recording
+                .table(self.tools, schema)
+                .map_err(|failure| reason(failure, self.was_interrupted))?;
             let all = summaries::operations(&mut BufReader::new(export), Some(target)).map_err(unreadable)?;
             let time = |kind: &Operations| Unit::Nanoseconds.show(Amount::Count(kind.nanoseconds));
             blocks.extend(table(

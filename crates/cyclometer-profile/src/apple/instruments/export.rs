@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use cyclometer::{Amount, Cause, Reading, Readings, Reason, Scope, Unit, Value};
 
-use super::{Failure, Job, Processes, Subject, Workspace, ending, failure, remedied};
+use super::{Failure, Job, Processes, Subject, Workspace, ending, interrupted, remedied};
 use crate::apple::xctrace::contents::{PROFILE_SCHEMAS, Run};
 use crate::apple::xctrace::{self, totals};
 use crate::record::{Record, Sink};
@@ -174,7 +174,7 @@ impl Recording {
                 },
             };
             if processes.interrupt().is_some() {
-                return Err(failure(Cause::NotCounted, "interrupted while xctrace exported the trace"));
+                return Err(interrupted("while xctrace exported the trace"));
             }
         }
         Err(self.give_up(&format!("xctrace cannot export the trace: {complaint}")))

@@ -66,6 +66,9 @@ pub enum Failure {
     /// The program is missing, or is no executable.
     #[error("cannot run {0:?}: {1}")]
     Launch(OsString, io::Error),
+    /// The user asked to stop, so nothing further should be started.
+    #[error("{0}")]
+    Interrupted(Reason),
     /// Anything else.
     #[error("{0}")]
     Other(Reason),
@@ -99,7 +102,7 @@ impl Job {
         }
         arguments.extend(subject);
         if processes.interrupt().is_some() {
-            return Err(failure(Cause::NotCounted, "interrupted before the recording began"));
+            return Err(interrupted("before the recording began"));
         }
         processes
             .start(&workspace.invocation(&xctrace, arguments), self.keeps_stdout_clear)
@@ -133,7 +136,7 @@ impl Job {
     /// xctrace shares its streams with the program, so its own words went straight to the user.
     fn why_no_trace(&self, status: i32, was_interrupted: bool) -> Failure {
         if was_interrupted {
-            return failure(Cause::NotCounted, "interrupted before xctrace had a trace to save");
+            return interrupted("before xctrace had a trace to save");
         }
         let process = match self.subject {
             Subject::Process(process) => format!("check that process {process} exists and is yours; "),
@@ -162,10 +165,7 @@ fn supervise(processes: &mut dyn Processes) -> Result<(i32, bool), Failure> {
             (None, None) => {}
             (None, Some(_)) if was_interrupted => {
                 processes.kill();
-                return Err(failure(
-                    Cause::NotCounted,
-                    "interrupted again, before xctrace had saved its trace",
-                ));
+                return Err(interrupted("again, before xctrace had saved its trace"));
             }
             (None, Some(interrupt)) => {
                 was_interrupted = true;
@@ -175,6 +175,10 @@ fn supervise(processes: &mut dyn Processes) -> Result<(i32, bool), Failure> {
             }
         }
     }
+}
+
+fn interrupted(when: &str) -> Failure {
+    Failure::Interrupted(Reason::new(Cause::NotCounted, format!("interrupted {when}")))
 }
 
 fn failure(cause: Cause, text: impl Into<String>) -> Failure {
