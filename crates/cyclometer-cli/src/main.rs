@@ -8,6 +8,7 @@ mod doctor;
 mod exit;
 mod explain;
 mod list;
+mod manual;
 mod mem;
 mod meter;
 mod plan;
@@ -30,11 +31,20 @@ use cyclometer_output::printable;
 
 use exit::Exit;
 
+const EXAMPLES: &str = "\
+Examples:
+  cyclometer doctor                                  # what this machine can measure
+  cyclometer stat -- make -j4                        # time, memory and counters of a command
+  cyclometer compare 'grep -r TODO .' 'rg TODO .'    # which is faster
+  cyclometer bench --against main                    # did my change slow a benchmark?
+  cyclometer record -- ./app && cyclometer report    # the hottest functions and lines
+  cyclometer stat --help                             # a command's flags, with more examples";
+
 /// What code costs, in time and CPU performance counters.
 ///
 /// Every value is exact, a marked estimate (≈), or unavailable (–) with its cause and a remedy.
 #[derive(Parser)]
-#[command(name = "cyclometer", version)]
+#[command(name = "cyclometer", version, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -74,6 +84,10 @@ enum Command {
     Topo(topo::Args),
     /// Find what breaks or slows on Apple Silicon
     Audit(Box<audit::Args>),
+    /// Print a shell's completion script
+    Completions(manual::Completions),
+    /// Write the man pages
+    Man(manual::Man),
 }
 
 fn main() {
@@ -112,6 +126,8 @@ fn run(command: Command) -> anyhow::Result<Exit> {
         Command::Tables(args) => tables::run(&args),
         Command::Topo(args) => topo::run(&args),
         Command::Audit(args) => audit::run(&args),
+        Command::Completions(args) => manual::completions(&args),
+        Command::Man(args) => manual::man(&args),
     }
 }
 

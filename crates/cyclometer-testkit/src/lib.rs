@@ -8,6 +8,7 @@ mod saved;
 mod schema;
 mod scratch;
 mod skip;
+mod snapshot;
 #[cfg(unix)]
 mod users;
 
@@ -18,5 +19,6 @@ pub use saved::as_people_save;
 pub use schema::assert_matches_schema;
 pub use scratch::Scratch;
 pub use skip::{corpus, has_tool, lacks_hardware, lacks_tool};
+pub use snapshot::assert_snapshot;
 #[cfg(unix)]
 pub use users::{NOBODY, as_nobody, is_root, pass_as_nobody};

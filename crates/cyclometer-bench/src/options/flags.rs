@@ -172,11 +172,20 @@ pub fn parse_duration(text: &str) -> Option<Duration> {
     (0.0..=31_536_000.0).contains(&seconds).then(|| Duration::from_secs_f64(seconds.abs()))
 }
 
+const EXAMPLES: &str = "
+Examples:
+  cargo bench --bench parse -- numbers --samples 100
+  cargo bench --bench parse -- -e cache-misses --json results.json
+  cargo bench --bench parse -- --save-baseline before
+  cargo bench --bench parse -- --baseline before --fail-above 2%
+";
+
 pub(super) fn help() -> String {
     let mut text = String::from("Usage: cargo bench --bench NAME -- [FILTER]... [OPTION]...\n\n");
     for flag in FLAGS.iter().filter(|flag| !flag.help.is_empty()) {
         let _ = writeln!(text, "  --{:23} {}", format!("{} {}", flag.name, flag.value), flag.help);
     }
-    text + "\nFILE may be `-` for standard output, or a directory for a file named after the executable.\n\
+    text + EXAMPLES
+        + "\nFILE may be `-` for standard output, or a directory for a file named after the executable.\n\
             Each option is also an environment variable: --sample-time is CYCLOMETER_SAMPLE_TIME.\n"
 }

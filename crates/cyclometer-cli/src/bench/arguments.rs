@@ -10,9 +10,9 @@ use super::profiles::{BUILT_IN, Profiles};
 use crate::explain::Extent;
 use crate::tables;
 
-const CARGO_SWITCHES: [&str; 7] =
+pub(crate) const CARGO_SWITCHES: [&str; 7] =
     ["--workspace", "--all", "--all-features", "--no-default-features", "--locked", "--frozen", "--offline"];
-const CARGO_SETTINGS: [&str; 9] = [
+pub(crate) const CARGO_SETTINGS: [&str; 9] = [
     "--package",
     "--exclude",
     "--features",
@@ -23,7 +23,8 @@ const CARGO_SETTINGS: [&str; 9] = [
     "--config",
     "--jobs",
 ];
-const CARGO_LETTERS: [(&str, &str); 3] = [("-p", "--package"), ("-F", "--features"), ("-j", "--jobs")];
+pub(crate) const CARGO_LETTERS: [(&str, &str); 3] =
+    [("-p", "--package"), ("-F", "--features"), ("-j", "--jobs")];
 
 /// Words from `cargo bench` that ask for what happens anyway. The harness would take whatever follows a
 /// `--` for filters.

@@ -18,6 +18,7 @@ use cyclometer_bench::engine::Options;
 use cyclometer_output::{Json, Page, printable};
 
 use self::arguments::Arguments;
+pub(crate) use self::arguments::{CARGO_LETTERS, CARGO_SETTINGS, CARGO_SWITCHES};
 use self::cargo::{Cargo, Target};
 use self::documents::{Format, Parts};
 use self::profiles::Profiles;
@@ -61,6 +62,15 @@ pub(crate) struct Args {
     /// Filters, cargo's options and the harness's, in any order
     #[arg(value_name = "FILTER|OPTION", trailing_var_arg = true, allow_hyphen_values = true)]
     words: Vec<OsString>,
+}
+
+#[cfg(test)]
+impl Args {
+    /// Parses the words that clap leaves to us.
+    pub(crate) fn check(&self) -> anyhow::Result<()> {
+        let options = Options::from_args(Arguments::sort(&self.words)?.harness);
+        options.map(drop).map_err(|error| anyhow::anyhow!("{error}"))
+    }
 }
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {

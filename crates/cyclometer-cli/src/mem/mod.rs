@@ -7,8 +7,14 @@ pub(crate) use report::accesses_json;
 
 use crate::exit::Exit;
 
+const EXAMPLES: &str = "\
+Examples:
+  cyclometer mem record -- ./app
+  cyclometer mem report";
+
 /// Sample and show which data a program touches, and what that costs
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
     #[command(subcommand)]
     command: Command,

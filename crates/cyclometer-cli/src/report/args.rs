@@ -11,11 +11,11 @@ use super::load::SymbolArgs;
 
 const EXAMPLES: &str = "\
 Examples:
-  cyclometer report                       the hottest functions and lines of perf.data
+  cyclometer report                       # the hottest functions and lines of perf.data
   cyclometer report --tree trace.etl
   cyclometer report --callers memcpy
   cyclometer report --annotate
-  cyclometer report --branches            after `record --branches` or `perf record -b`
+  cyclometer report --branches            # after `record --branches` or `perf record -b`
   cyclometer report -e off-cpu --sort thread
   cyclometer report --html profile.html
   cyclometer report --format svg -o flame.svg

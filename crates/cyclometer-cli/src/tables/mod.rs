@@ -25,6 +25,18 @@ Examples:
 
 Tables are kept in your cache directory, or in $CYCLOMETER_CACHE_DIR.";
 
+const FETCH_EXAMPLES: &str = "\
+Examples:
+  cyclometer tables fetch
+  cyclometer tables fetch --cpu GenuineIntel-6-8F --cpu AuthenticAMD-25-11
+  cyclometer tables fetch --mirror https://mirror.example/linux";
+
+const IMPORT_EXAMPLES: &str = "\
+Examples:
+  cyclometer tables import linux-6.12.tar.xz
+  cyclometer tables import linux/tools/perf/pmu-events
+  cyclometer tables import perfmon";
+
 /// Install the vendors' tables that name this CPU's events and metrics, or show what is installed
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -44,12 +56,14 @@ pub(crate) struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Download this CPU's tables, from the release of Linux that this version is pinned to
+    #[command(after_help = FETCH_EXAMPLES)]
     Fetch {
         /// Download from a web server that has Linux's source or intel/perfmon, unpacked
         #[arg(long, value_name = "URL")]
         mirror: Option<String>,
     },
     /// Install the tables of every CPU from a copy of Linux's source or of intel/perfmon
+    #[command(after_help = IMPORT_EXAMPLES)]
     Import {
         /// A directory at any level, or a .tar, .tar.gz or .tar.xz
         path: PathBuf,

@@ -111,10 +111,7 @@ fn screen(state: &State, width: usize, height: usize) -> String {
 #[track_caller]
 fn assert_snapshot(name: &str, text: &str) {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("src/top/snapshots/{name}.txt"));
-    if std::env::var_os("CYCLOMETER_UPDATE_SNAPSHOTS").is_some() {
-        std::fs::write(&path, text).unwrap();
-    }
-    assert!(std::fs::read_to_string(path).unwrap().replace("\r\n", "\n") == text, "{name} is now:\n{text}");
+    cyclometer_testkit::assert_snapshot(path, text);
 }
 
 #[test]

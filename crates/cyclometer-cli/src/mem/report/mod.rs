@@ -20,7 +20,7 @@ Examples:
   cyclometer mem record -- ./server && cyclometer mem report
   perf mem record ./server && cyclometer mem report --rows 30
   cyclometer mem report -e mem-loads --json loads.json
-  cyclometer mem report --dump            each sample, in order of time";
+  cyclometer mem report --dump            # each sample, in order of time";
 
 /// Show which lines touch which data: levels, latency, TLB misses, NUMA nodes and contended cache lines
 ///

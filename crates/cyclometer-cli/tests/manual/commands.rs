@@ -1,0 +1,134 @@
+//! Runs the manual's commands. The parser's unit tests parse them all, those that cannot run here too.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::process::Command;
+
+use cyclometer_testkit::has_tool;
+use serde_json::{Value, json};
+
+use crate::pages::{self, Page};
+use crate::program::{Spawned, allowed_cpus, wait_until};
+use crate::stage::Stage;
+
+/// Why a line is only parsed.
+fn obstacle(page: &Page, line: &str) -> Option<&'static str> {
+    let commands = pages::commands(line);
+    let own = |words: &[String]| words.iter().take_while(|word| *word != "--").cloned().collect::<Vec<_>>();
+    let words: Vec<String> = commands.iter().flat_map(|words| own(words)).collect();
+    let has = |any: &[&str]| words.iter().any(|word| any.contains(&word.as_str()));
+    let is_staged = |words: &Vec<String>| {
+        ["cyclometer", "mkdir"].contains(&words[0].as_str()) || !pages::flags_for_the_harness(line).is_empty()
+    };
+    let is_for_another_system = ["macos.md", "windows.md"].contains(&page.name()) && !has(&["list", "plan"]);
+    let watches_every_cpu = has(&["top"]) && !has(&["-p"]) && !line.contains(" -- ");
+    Some(match () {
+        () if has(&["sudo", "-a", "--all-cpus", "-C", "-G", "--cgroup"]) || watches_every_cpu => {
+            "the whole machine"
+        }
+        () if has(&["--cpu"]) && !has(&["list", "plan", "tables"]) => "the whole machine",
+        () if is_for_another_system || has(&["--template"]) || (has(&["audit"]) && has(&["-p"])) => {
+            "macOS or Windows"
+        }
+        () if has(&["fetch"]) => "the network",
+        () if !commands.iter().all(is_staged) => "another program",
+        () if has(&["--branches", "--ldlat", "--td-level", "performance", "E"]) || line.contains("tma_") => {
+            "a particular CPU"
+        }
+        () if has(&["trace"]) && has(&["-i"]) => "a recording of kernel events",
+        () => return None,
+    })
+}
+
+fn set(stage: &Stage) {
+    stage.add_app("work", "worker");
+    stage.add_crate("the hot line");
+    // Commands that are compared differ plainly, so that no comparison uses up its budget.
+    stage.script("../bin/rg", "exec sleep 1");
+    stage.script("../bin/make", r#"case $1 in -j[234]) sleep 1; esac"#);
+    stage.script("../bin/sleep", "exec /bin/sleep 0.03");
+    let event = |name: &str, code: &str| json!({"EventName": name, "EventCode": code, "Counter": "0,1,2,3"});
+    let entries = [
+        event("mem_load_retired.l3_miss", "0xd1"),
+        event("mem_load_retired.l2_miss", "0xd2"),
+        event("cycle_activity.stalls_total", "0xa3"),
+        event("offcore_response.demand_data_rd.any_response", "0xb7"),
+        event("inst_retired.prec_dist", "0xc1"),
+        event("inst_retired.total_cycles_ps", "0xc2"),
+    ];
+    stage.add_table("GenuineIntel-6-55-4", &json!(entries));
+    stage.add_kpep("a14.plist", &["FIXED_CYCLES", "INST_BRANCH", "INST_ALL", "INST_LDST"]);
+    stage.prepare("cp app a && tar -cJf linux-6.12.tar.xz linux && cyclometer tables import linux");
+}
+
+/// Gives the exit status and all that was printed.
+fn perform(stage: &Stage, line: &str) -> (Option<i32>, String) {
+    // `old` and `new` are directories on other pages.
+    let line = line.replace("'./old data' './new data'", "'rg data' 'true data'");
+    let line = line.replace("--pin 2-3", "--pin 2").replace("--pin 2", &format!("--pin {}", allowed_cpus()));
+    let spawn = || Spawned(Command::new(stage.path("app")).arg("1000000").spawn().unwrap());
+    let mut watched = line.contains("-p 1234").then(spawn);
+    let line = watched.iter().fold(line, |line, process| line.replace("1234", &process.0.id().to_string()));
+    let log = File::create(stage.path("../log")).unwrap();
+    let mut shell = Spawned(stage.shell(&line).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap());
+    let printed = || fs::read_to_string(stage.path("../log")).unwrap();
+    if watched.is_some() {
+        // What watches a process goes on until that ends.
+        wait_until("it prints", || !printed().is_empty() || shell.0.try_wait().unwrap().is_some());
+        watched.take();
+    }
+    (shell.0.wait().unwrap().code(), printed())
+}
+
+/// The reasons and remedies that `doctor` gives for what this machine lacks.
+fn lacks(stage: &Stage) -> Vec<String> {
+    let survey = stage.prepare("cyclometer doctor --json -").json();
+    let capabilities = survey["capabilities"].as_array().unwrap().iter();
+    let measuring = capabilities.filter(|capability| capability["name"] != "event-naming");
+    let texts = measuring.flat_map(|capability| [&capability["reason"], &capability["remedy"]]);
+    texts.filter_map(Value::as_str).map(String::from).collect()
+}
+
+#[test]
+fn every_command_in_the_manual_runs() {
+    let Some(stage) = Stage::new().filter(|_| has_tool("xz")) else { return };
+    set(&stage);
+    let lacks = lacks(&stage);
+    let (mut ran, mut refused, mut parsed, mut failures) = (Vec::new(), 0, Vec::new(), Vec::new());
+    for page in pages::all() {
+        for line in page.shell_lines() {
+            let is_ours = !pages::uses_of_cyclometer(&line).is_empty()
+                || !pages::flags_for_the_harness(&line).is_empty();
+            match obstacle(&page, &line) {
+                Some(need) if is_ours => parsed.push(need),
+                Some(_) => {}
+                None => {
+                    let start = std::time::Instant::now();
+                    let (code, printed) = perform(&stage, &line);
+                    println!("{:?} {code:?} {line}", start.elapsed());
+                    match code {
+                        Some(0) => {}
+                        Some(1 | 3) if line.contains("--fail-above") && printed.contains("verdict") => {}
+                        Some(2 | 125) if lacks.iter().any(|lack| printed.contains(lack)) => refused += 1,
+                        _ => {
+                            failures.push(format!("{}: {line}\nended with {code:?}:\n{printed}", page.name()))
+                        }
+                    }
+                    ran.push(line);
+                }
+            }
+        }
+    }
+    parsed.sort_unstable();
+    let needs = parsed.chunk_by(|a, b| a == b).map(|alike| format!("{} need {}", alike.len(), alike[0]));
+    // Written past the test harness, which would swallow `eprintln!`.
+    let _ = writeln!(
+        std::io::stderr(),
+        "the manual: {} lines run, of which {refused} were refused for what this machine lacks; {} only parsed: {}",
+        ran.len(),
+        parsed.len(),
+        needs.collect::<Vec<_>>().join(", ")
+    );
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    assert!(ran.len() > parsed.len());
+}
