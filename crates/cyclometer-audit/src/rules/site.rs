@@ -36,7 +36,9 @@ impl<'s, 'a> Site<'s, 'a> {
             && code.parent_text(start) != "(";
         let is_declared = code.is(start, Kind::Word)
             && end == start + 1
-            && (matches!(after, "=" | ":=") || matches!(before, "const" | "let" | "var" | "static"));
+            && (matches!(after, "=" | ":=")
+                || (after == "{" && code.language.is_like_c())
+                || matches!(before, "const" | "let" | "var" | "static"));
         if is_listed || is_declared || before == "case" {
             return None;
         }

@@ -15,7 +15,7 @@ Examples:
   cyclometer list branch
   cyclometer list 'mem_load_*.l?_miss'
   cyclometer list metric
-  cyclometer list --cpu AuthenticAMD-25-61-2 --tables . l2    # in a copy of Linux's source
+  cyclometer list --cpu AuthenticAMD-25-61-2 --tables linux/tools/perf/pmu-events l2
   cyclometer list --kpep as4.plist --json -";
 
 /// List events and metrics, and whether each event opens here

@@ -28,7 +28,7 @@ pub(crate) struct Options {
 pub(crate) struct Subject {
     pub(crate) events: Events,
     /// The lines above a report.
-    pub(crate) heading: String,
+    pub(crate) heading: Vec<String>,
     /// The start of the JSON document.
     described: Json,
 }
@@ -45,7 +45,11 @@ impl Options {
         if let Some(path) = &self.kpep {
             let table = kpep::Table::read(path)?;
             let described = described.with("cpus", Json::List(Vec::new())).with("table", kpep_json(&table));
-            return Ok(Subject { heading: kpep_heading(&table), described, events: Events::Kpep(table) });
+            return Ok(Subject {
+                heading: vec![kpep_heading(&table)],
+                described,
+                events: Events::Kpep(table),
+            });
         }
         let tables = self.tables.source.tables();
         let catalog = match &self.tables.cpu {
@@ -70,7 +74,7 @@ impl Options {
             .with("cpus", Json::List(cpus))
             .with("pmus", Json::list(banks.iter().map(bank_json)))
             .with("table", own.as_ref().map(kpep_json));
-        Ok(Subject { heading: lines.join("\n"), described, events: Events::Catalog(catalog) })
+        Ok(Subject { heading: lines, described, events: Events::Catalog(catalog) })
     }
 
     /// Whether the report is wanted, which it is not when JSON takes its place.
@@ -98,7 +102,7 @@ impl Options {
 impl Subject {
     /// The report that has `body` under the heading.
     pub(crate) fn report(&self, body: &str) -> String {
-        let heading: String = self.heading.lines().map(|line| format!("{}\n", printable(line))).collect();
+        let heading: String = self.heading.iter().map(|line| format!("{}\n", printable(line))).collect();
         if heading.is_empty() { body.to_owned() } else { format!("{heading}\n{body}") }
     }
 }
@@ -136,7 +140,6 @@ fn kpep_heading(table: &kpep::Table) -> String {
         ranges(&table.fixed_counters().collect::<Vec<_>>()),
         ranges(&table.configurable_counters().collect::<Vec<_>>())
     )
-    .replace('\n', " ")
 }
 
 fn kpep_json(table: &kpep::Table) -> Json {

@@ -6,7 +6,7 @@ mod docs;
 use std::fmt::Write;
 
 use clap::Parser;
-use cyclometer_testkit::assert_snapshot;
+use cyclometer_testkit::{Scratch, assert_snapshot};
 
 use super::*;
 use crate::Cli;
@@ -15,7 +15,13 @@ use crate::Cli;
 #[track_caller]
 fn parse(line: &str) -> Vec<Vec<String>> {
     let uses = docs::uses_of_cyclometer(line);
-    for words in &uses {
+    // The parser looks into the directory of tables.
+    let tables = Scratch::new();
+    fs::write(tables.file("mapfile.csv"), "").unwrap();
+    for mut words in uses.clone() {
+        if let Some(flag) = words.iter().position(|word| word == "--tables") {
+            words[flag + 1] = tables.file("");
+        }
         match Cli::try_parse_from(words).map(|cli| cli.command) {
             Ok(crate::Command::Bench(args)) => args.check().unwrap_or_else(|error| panic!("{line}\n{error}")),
             Err(error) if error.use_stderr() => panic!("{line}\n{error}"),

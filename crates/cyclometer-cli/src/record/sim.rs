@@ -21,6 +21,8 @@ pub(crate) struct Mac {
     pub(crate) trace_seconds: u32,
     /// The templates recorded so far.
     pub(crate) recorded: Vec<String>,
+    /// A signal that has come, and that nobody has asked about yet.
+    pub(crate) interrupt: Option<Interrupt>,
 }
 
 impl Mac {
@@ -86,6 +88,6 @@ impl Processes for Mac {
     fn kill(&mut self) {}
 
     fn interrupt(&mut self) -> Option<Interrupt> {
-        None
+        self.interrupt.take()
     }
 }

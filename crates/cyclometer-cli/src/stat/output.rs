@@ -157,7 +157,7 @@ fn remarks(outcome: &Outcome) -> Vec<String> {
         remarks.push("Interrupted: this is what was counted until then.".to_owned());
     }
     if outcome.was_stopped {
-        remarks.push("cyclometer ended the command, as its time was up.".to_owned());
+        remarks.push("cyclometer ended the command, as counting was over.".to_owned());
     }
     match outcome.failures.as_slice() {
         [] => {}

@@ -57,7 +57,10 @@ fn a_constant_in_braces_is_followed_to_its_uses() {
         ("c.cpp", b"void f(char* p) {\n  size_t k{4096};\n  k = ask();\n  ::mprotect(p, k, PROT_NONE);\n}\n"),
     ]);
     let found = findings(&audit(&scratch, "--json - a.cpp b.cpp c.cpp step.hpp").json());
-    assert_eq!(found, ["a.cpp:1 guard-page", "b.cpp:3 guard-page"]);
+    assert_eq!(
+        found,
+        ["a.cpp:1", "b.cpp:2", "b.cpp:3", "c.cpp:2"].map(|place| format!("{place} guard-page"))
+    );
 }
 
 #[test]

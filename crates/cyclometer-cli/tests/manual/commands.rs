@@ -11,33 +11,31 @@ use crate::pages::{self, Page};
 use crate::program::{Spawned, allowed_cpus, wait_until};
 use crate::stage::Stage;
 
-/// Why a line is only parsed.
+/// What a line needs that a test cannot give it, so that it is only parsed.
 fn obstacle(page: &Page, line: &str) -> Option<&'static str> {
     let commands = pages::commands(line);
-    let own = |words: &[String]| words.iter().take_while(|word| *word != "--").cloned().collect::<Vec<_>>();
-    let words: Vec<String> = commands.iter().flat_map(|words| own(words)).collect();
-    let has = |any: &[&str]| words.iter().any(|word| any.contains(&word.as_str()));
+    let own = || commands.iter().flat_map(|words| words.iter().take_while(|word| *word != "--"));
+    let has = |any: &[&str]| own().any(|word| any.contains(&word.split('=').next().unwrap()));
+    let has_start = |any: &[&str]| own().any(|word| any.iter().any(|start| word.starts_with(start)));
     let is_staged = |words: &Vec<String>| {
-        ["cyclometer", "mkdir"].contains(&words[0].as_str()) || !pages::flags_for_the_harness(line).is_empty()
+        words.first().is_some_and(|program| program == "cyclometer" || program == "mkdir")
+            || !(pages::flags_for_the_harness(line).is_empty() || has_start(&["cyclometer-"]))
     };
-    let is_for_another_system = ["macos.md", "windows.md"].contains(&page.name()) && !has(&["list", "plan"]);
-    let watches_every_cpu = has(&["top"]) && !has(&["-p"]) && !line.contains(" -- ");
-    Some(match () {
-        () if has(&["sudo", "-a", "--all-cpus", "-C", "-G", "--cgroup"]) || watches_every_cpu => {
-            "the whole machine"
-        }
-        () if has(&["--cpu"]) && !has(&["list", "plan", "tables"]) => "the whole machine",
-        () if is_for_another_system || has(&["--template"]) || (has(&["audit"]) && has(&["-p"])) => {
-            "macOS or Windows"
-        }
-        () if has(&["fetch"]) => "the network",
-        () if !commands.iter().all(is_staged) => "another program",
-        () if has(&["--branches", "--ldlat", "--td-level", "performance", "E"]) || line.contains("tma_") => {
-            "a particular CPU"
-        }
-        () if has(&["trace"]) && has(&["-i"]) => "a recording of kernel events",
-        () => return None,
-    })
+    let only_reads_tables = has(&["list", "plan", "tables"]);
+    let needs = [
+        ("the whole machine", has(&["sudo", "--all-cpus", "--cgroup"]) || has_start(&["-a", "-C", "-G"])),
+        ("the whole machine", has(&["--cpu"]) && !only_reads_tables),
+        ("the whole machine", has(&["top"]) && !has(&["-p"]) && !line.contains(" -- ")),
+        ("files outside the stage", has_start(&["/"]) || line.contains("> /")),
+        ("macOS or Windows", ["macos.md", "windows.md"].contains(&page.name()) && !only_reads_tables),
+        ("macOS or Windows", has(&["--template"]) || (has(&["audit"]) && has(&["-p"]))),
+        ("the network", has(&["fetch"])),
+        ("another program", !commands.iter().all(is_staged)),
+        ("a particular CPU", has(&["--branches", "--ldlat", "--td-level", "performance", "E"])),
+        ("a particular CPU", line.contains("tma_")),
+        ("a recording of kernel events", has(&["trace"]) && has(&["-i"])),
+    ];
+    needs.into_iter().find_map(|(need, applies)| applies.then_some(need))
 }
 
 fn set(stage: &Stage) {
@@ -94,7 +92,7 @@ fn every_command_in_the_manual_runs() {
     let Some(stage) = Stage::new().filter(|_| has_tool("xz")) else { return };
     set(&stage);
     let lacks = lacks(&stage);
-    let (mut ran, mut refused, mut parsed, mut failures) = (Vec::new(), 0, Vec::new(), Vec::new());
+    let (mut ran, mut refused, mut parsed, mut failures) = (0, 0, Vec::new(), Vec::new());
     for page in pages::all() {
         for line in page.shell_lines() {
             let is_ours = !pages::uses_of_cyclometer(&line).is_empty()
@@ -103,9 +101,7 @@ fn every_command_in_the_manual_runs() {
                 Some(need) if is_ours => parsed.push(need),
                 Some(_) => {}
                 None => {
-                    let start = std::time::Instant::now();
                     let (code, printed) = perform(&stage, &line);
-                    println!("{:?} {code:?} {line}", start.elapsed());
                     match code {
                         Some(0) => {}
                         Some(1 | 3) if line.contains("--fail-above") && printed.contains("verdict") => {}
@@ -114,21 +110,20 @@ fn every_command_in_the_manual_runs() {
                             failures.push(format!("{}: {line}\nended with {code:?}:\n{printed}", page.name()))
                         }
                     }
-                    ran.push(line);
+                    ran += 1;
                 }
             }
         }
     }
     parsed.sort_unstable();
-    let needs = parsed.chunk_by(|a, b| a == b).map(|alike| format!("{} need {}", alike.len(), alike[0]));
+    let needs = parsed.chunk_by(|a, b| a == b).map(|alike| format!("{} for {}", alike.len(), alike[0]));
     // Written past the test harness, which would swallow `eprintln!`.
     let _ = writeln!(
         std::io::stderr(),
-        "the manual: {} lines run, of which {refused} were refused for what this machine lacks; {} only parsed: {}",
-        ran.len(),
+        "the manual: {ran} lines run ({refused} refused for what this machine lacks), {} only parsed: {}",
         parsed.len(),
         needs.collect::<Vec<_>>().join(", ")
     );
     assert!(failures.is_empty(), "{}", failures.join("\n"));
-    assert!(ran.len() > parsed.len());
+    assert!(ran > parsed.len());
 }

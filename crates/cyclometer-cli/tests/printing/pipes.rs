@@ -23,7 +23,7 @@ const LINES: &[&str] = &[
     "cyclometer audit --deny [] src",
     "cyclometer audit --sarif - src",
     "cyclometer stat [] -- false",
-    "cyclometer stat --csv - -I 10 -- sleep 0.05",
+    "cyclometer stat --csv - -- true",
     "cyclometer stat --openmetrics - -- true",
     "cyclometer top -I 10 [] -- sleep 0.05",
     "cyclometer compare --runs 3 [] true 'true again'",
@@ -92,7 +92,10 @@ fn a_closed_pipe_changes_no_status_and_draws_no_complaint() {
         let usual = run(&mut stage.shell(&line)).code;
         for closed in [Stream::Output, Stream::Error] {
             let (code, other) = with_closed(&stage, &line, closed);
-            if code != usual || other.contains("panicked") || other.contains("Broken pipe") {
+            // Cargo fails if it cannot report its progress.
+            let is_up_to_cargo = closed == Stream::Error && line.starts_with("cyclometer bench");
+            let fits = code == usual || (is_up_to_cargo && matches!(code, Some(1 | 2)));
+            if !fits || other.contains("panicked") || other.contains("Broken pipe") {
                 failures.push(format!("{line}, with {closed:?} closed: {code:?}, not {usual:?}\n{other}"));
             }
         }
@@ -104,15 +107,15 @@ fn a_closed_pipe_changes_no_status_and_draws_no_complaint() {
 fn a_watch_with_no_end_stops_when_nobody_reads_it() {
     let Some(stage) = Stage::new() else { return };
     let own = std::process::id();
-    for (line, closed) in [
-        (format!("cyclometer top -I 10 -p {own}"), Stream::Output),
-        (format!("cyclometer stat -I 10 -p {own}"), Stream::Error),
-        (format!("cyclometer stat -I 10 --csv - -p {own}"), Stream::Output),
+    let ended = Some(128 + 15);
+    for (line, closed, expected) in [
+        (format!("cyclometer top -I 10 -p {own}"), Stream::Output, Some(0)),
+        (format!("cyclometer stat -I 10 -p {own}"), Stream::Error, Some(0)),
+        (format!("cyclometer stat -I 10 --csv - -p {own}"), Stream::Output, Some(0)),
+        ("cyclometer top -I 10 -- sleep 1000".to_owned(), Stream::Output, Some(0)),
+        ("cyclometer stat -I 10 -- sleep 1000".to_owned(), Stream::Error, ended),
     ] {
         let (code, other) = with_closed(&stage, &line, closed);
-        assert!(code == Some(0) && !other.contains("Broken pipe"), "{line}: {code:?}\n{other}");
+        assert!(code == expected && !other.contains("Broken pipe"), "{line}: {code:?}\n{other}");
     }
-    // Whatever the status of a command that was cut short, it is not left running.
-    let (_, other) = with_closed(&stage, "cyclometer top -I 10 -- sleep 1000", Stream::Output);
-    assert!(!other.contains("panicked"), "{other}");
 }

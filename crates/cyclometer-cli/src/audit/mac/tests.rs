@@ -167,6 +167,14 @@ fn each_template_is_recorded_once_and_earlier_traces_stay() {
 }
 
 #[test]
+fn an_interrupt_spares_the_templates_that_remain() {
+    let mut mac = Mac::default().with_xcode();
+    mac.interrupt = Some(cyclometer_profile::apple::instruments::Interrupt::OursAlone);
+    let text = audit(&mut mac, "--run --template time-profiler,leaks", Some(&Scratch::new())).text;
+    assert!(mac.recorded.is_empty() && text.contains("interrupted before its turn"), "{text}");
+}
+
+#[test]
 fn only_a_thread_on_efficiency_cores_is_advised_a_class() {
     for (core, kinds) in [("E", vec!["qos"]), ("P", vec![])] {
         let mut mac = Mac::default().with_xcode();
