@@ -3,6 +3,7 @@
 #[allow(unsafe_code)]
 mod allocations;
 mod guest;
+mod keys;
 mod mutation;
 mod saved;
 mod schema;
@@ -14,6 +15,7 @@ mod users;
 
 pub use allocations::CountingAllocator;
 pub use guest::{Guest, Setting};
+pub use keys::{holds, lost_keys};
 pub use mutation::{Random, mutations};
 pub use saved::as_people_save;
 pub use schema::assert_matches_schema;

@@ -1,6 +1,6 @@
 //! Saved baselines.
 
-use cyclometer_testkit::{Scratch, assert_matches_schema};
+use cyclometer_testkit::{Scratch, assert_matches_schema, lost_keys};
 use serde_json::Value;
 
 use crate::comparisons::result;
@@ -13,6 +13,7 @@ pub(crate) const TESTS: &[Test] = named![
     saving_part_of_a_suite_keeps_the_rest,
     no_failure_costs_a_baseline_its_results,
     a_damaged_or_missing_baseline_is_named,
+    a_baseline_of_schema_1_opens_whole_and_its_keys_stay,
 ];
 
 fn run(scratch: &Scratch, version: &str, line: &str) -> Ran {
@@ -114,4 +115,25 @@ fn a_damaged_or_missing_baseline_is_named() {
     assert_says(&run(&scratch, "old", "steady --baseline ./other").stderr, "save one with --save-baseline");
     assert_says(&run(&scratch, "old", "steady --save-baseline ./kept").stderr, "warning: replacing it");
     assert_eq!(run(&scratch, "old", "steady --baseline ./kept").code, Some(0));
+}
+
+/// The first release wrote this file. It is never edited: a new version of the schema adds one beside it.
+fn a_baseline_of_schema_1_opens_whole_and_its_keys_stay() {
+    let text = include_str!("saved/baseline-1.json");
+    let then: Value = serde_json::from_str(text).unwrap();
+    assert_matches_schema("bench", &then);
+    let (scratch, file) = saved("usual");
+    let now: Value = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
+    assert_eq!(lost_keys(&then, &now, ""), [""; 0]);
+
+    std::fs::write(file, text).unwrap();
+    let document = run(&scratch, "old", "usual --baseline ./kept").json();
+    let is_timed = |row: &&Value| row["median_ns"].is_number();
+    let rows: Vec<_> = then["benchmarks"].as_array().unwrap().iter().filter(is_timed).collect();
+    assert_eq!(rows.len(), 6);
+    for row in rows {
+        let metrics = &result(&document, row["name"].as_str().unwrap())["metrics"];
+        let time = metrics.as_array().unwrap().iter().find(|metric| metric["metric"] == "time").unwrap();
+        assert_eq!(time["baseline"]["value"], row["time"]["value"], "{metrics:#}");
+    }
 }
