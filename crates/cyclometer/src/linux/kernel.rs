@@ -125,6 +125,8 @@ macro_rules! error_numbers {
         impl fmt::Display for Errno {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 match *self {
+                    // Any call may meet this, and the user can mend it.
+                    errno if errno.is_descriptor_limit() => f.write_str("too many open files"),
                     $(Self::$name => f.write_str(stringify!($name)),)+
                     Self(number) => write!(f, "error {number}"),
                 }

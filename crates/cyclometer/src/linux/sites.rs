@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::machine::{Machine, OWN_STATUS};
+use super::machine::{Machine, ONLINE_CPUS, OWN_STATUS};
 use super::procfs::{self, StatColumn};
 use super::{Errno, LinuxSys, Site};
 use crate::order;
@@ -31,7 +31,12 @@ impl<File> Sites<File> {
         target: &Target,
     ) -> Result<Self, Error> {
         let online = || {
-            machine.online_cpus().ok_or_else(|| Error::target("cannot list the CPUs: sysfs is not readable"))
+            machine.online_cpus().ok_or_else(|| match machine.sys.read_file(ONLINE_CPUS) {
+                Err(errno) if errno.is_descriptor_limit() => {
+                    Error::target(format!("cannot list the CPUs: {errno}"))
+                }
+                _ => Error::target("cannot list the CPUs: sysfs is not readable"),
+            })
         };
         let each = |cpus: &CpuSet| cpus.iter().map(Place::Cpu).collect();
         let mut cgroup = None;
