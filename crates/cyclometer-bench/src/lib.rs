@@ -32,6 +32,7 @@ mod case;
 mod compare;
 mod counting;
 mod instructions;
+mod journal;
 mod loops;
 mod matrix;
 mod metrics;
@@ -70,5 +71,5 @@ pub mod engine {
     pub use crate::worker::{
         Address, Errand, Observer, Printing, Ready, Reply, Request, Times, Work, Worker,
     };
-    pub use crate::worker::{Program, WORKER_FLAG};
+    pub use crate::worker::{OWNER_VARIABLE, Program, WORKER_FLAG};
 }

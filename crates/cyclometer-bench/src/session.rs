@@ -8,6 +8,7 @@ use cyclometer::pin::Guard;
 use cyclometer_output::printable;
 
 use crate::compare::Keeper;
+use crate::journal::{self, Blame};
 use crate::metrics::{Selection, declared_readings};
 use crate::options::{Options, Query, UsageError};
 use crate::passes::Passes;
@@ -58,25 +59,6 @@ struct Measuring {
     reported: Option<(usize, usize)>,
 }
 
-/// While it lives, a crash names this case, since there will be no report to do so.
-struct Blame;
-
-impl Blame {
-    fn on(case: &Case) -> Self {
-        let name = printable(&case.name);
-        sys::set_last_words(&format!(
-            "error: crashed while measuring {name}; --skip it to get the other results\n"
-        ));
-        Self
-    }
-}
-
-impl Drop for Blame {
-    fn drop(&mut self) {
-        sys::set_last_words("");
-    }
-}
-
 impl Session {
     /// Checks the options against this machine. It ends the process after `--help` and `--list-metrics`.
     #[inline(never)]
@@ -91,6 +73,8 @@ impl Session {
         }
         if let Some(errand) = options.errand {
             worker::begin(errand, &mut options);
+        } else if let Some(lock) = std::env::var_os(worker::OWNER_VARIABLE) {
+            sys::end_with_owner_of(lock.as_ref());
         }
         let mode = match options.query {
             _ if matches!(options.errand, Some(Errand::Serve { .. })) => Mode::Worker,
@@ -166,7 +150,7 @@ impl Session {
                 self.say_outcome(&case, outcome);
             }
             Mode::Measure(measuring) => {
-                let _blame = Blame::on(&case);
+                let _blame = Blame::on(&case.name);
                 let mut measurement = None;
                 let outcome = bencher::enter(&mut case, body, &mut |case, routine| {
                     measurement = Some(measuring.passes.measure(options, case, routine, results));
@@ -177,6 +161,13 @@ impl Session {
                 if let Some(measured) = &mut measurement {
                     let declared = declared_readings(&case, &measured.timing.median(), 1, &measured.readings);
                     measured.readings.extend(declared);
+                }
+                // A worker's parent takes what it says for the cause of its end.
+                match (&measurement, &outcome) {
+                    _ if options.errand.is_some() => {}
+                    (Some(own), _) => journal::measured(&case.name, &[&[own.time()], &own.readings]),
+                    (None, Err(error)) => journal::finished(&case.name, error),
+                    (None, Ok(())) => {}
                 }
                 self.has_failed |= outcome.is_err();
                 results.rows.push(Row { case, measurement, error: outcome.err() });
@@ -199,9 +190,14 @@ impl Session {
                 let selection = measuring.for_workloads.get_or_insert_with(|| {
                     Selection::new(&self.options, true).unwrap_or_else(|error| error.exit())
                 });
-                let _blame = Blame::on(&case);
+                let _blame = Blame::on(&case.name);
                 case.pace = self.options.pace.or(case.pace);
+                let first = self.results.windows.len();
                 self.has_failed |= workload::measure(&case, body, selection, &mut self.results).is_err();
+                for window in &self.results.windows[first..] {
+                    let lists = [window.wall.as_slice(), &window.decomposition, &window.totals];
+                    journal::measured(&window.name, &lists);
+                }
             }
         }
     }
@@ -306,6 +302,7 @@ impl Session {
         }
         let report = Report::new(options, results, (&passes.selection, for_workloads.as_ref()));
         report.since(first_row, first_window).show();
+        journal::reported();
 
         let has_rivals = results.rows.iter().any(|row| row.case.rival.is_some());
         let comparison = keeper.compare(options, &report.json()).or_else(|| {
@@ -319,6 +316,7 @@ impl Session {
             })
         });
         progress.clear();
+        journal::reported();
         let concluded = comparison.as_ref().and_then(|outcome| outcome.as_ref().ok());
         if let Some(comparison) = concluded {
             report.say(&format!("\n{}", comparison.text()));

@@ -107,6 +107,7 @@ impl Contest {
             }
         }
         progress.clear();
+        crate::journal::reported();
         let mut entries = Vec::new();
         for bouts in rosters {
             entries.extend(bouts.into_iter().map(|bout| bout.entry));

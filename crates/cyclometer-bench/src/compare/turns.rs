@@ -110,11 +110,11 @@ pub(super) fn time(arena: &Arena<'_>, bouts: &mut [Bout]) {
                 if !is_learning {
                     timer.longest_visit = timer.longest_visit.max(started.elapsed());
                 }
+                if !(bout.is_on() && wants_more(timer)) {
+                    referee.conclude(bout, timer);
+                }
             }
         }
-    }
-    for (bout, timer) in bouts.iter_mut().zip(&timers) {
-        referee.conclude(bout, timer);
     }
 }
 
@@ -308,6 +308,10 @@ impl Referee<'_> {
                     .push("the change lies in some iterations only, so these times are means".into());
             }
             let error = Fraction(share(baseline).min(share(candidate)));
+            // With no verdict, which the counts may yet overturn.
+            if let ([before, after], true) = (&figure.readings, bout.is_on()) {
+                crate::journal::finished(&bout.entry.name, &format!("{TIME} {before} → {after}"));
+            }
             bout.entry.figures.push(figure.blurred(error, margin));
         }
         bout.entry.spent = timer.spent;

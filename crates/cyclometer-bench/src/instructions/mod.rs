@@ -177,6 +177,10 @@ impl Ladder {
                     Err(reason) => Value::Unavailable(self.suggesting_valgrind(method, reason)),
                 };
                 let counted = Reading::new(name, value, Unit::Events, method.source(), scope);
+                if options.errand.is_none() {
+                    let name = format!("{}, by {}", row.case.name, method.source());
+                    crate::journal::measured(&name, &[std::slice::from_ref(&counted)]);
+                }
                 measurement
                     .readings
                     .iter_mut()

@@ -1,6 +1,8 @@
 //! Every call to the operating system that the standard library lacks.
 
 pub(crate) mod callgrind;
+#[cfg_attr(windows, path = "last_words_windows.rs")]
+mod last_words;
 #[cfg(target_os = "linux")]
 mod linux;
 mod machine;
@@ -9,6 +11,7 @@ mod portable;
 mod sharing;
 mod stdout;
 
+pub(crate) use self::last_words::tell_journal_at_the_end;
 #[cfg(target_os = "linux")]
 pub(crate) use self::linux::*;
 pub(crate) use self::machine::machine_identity;

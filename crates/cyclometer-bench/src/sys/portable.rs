@@ -30,7 +30,7 @@ pub(crate) fn has_exited(_: u32) -> bool {
     false
 }
 
-pub(crate) fn set_last_words(_: &str) {}
+pub(crate) fn end_with_owner_of(_lock: &Path) {}
 
 pub(crate) fn thread_id() -> u64 {
     0

@@ -22,3 +22,6 @@ pub(crate) use self::server::{begin, offer, orders, send};
 
 /// The argument that makes a bench executable a worker. Its presence in a file also marks one.
 pub const WORKER_FLAG: &str = "--cyclometer-worker-1";
+
+/// Names a file that `cyclometer bench` keeps locked, so that what it runs through cargo can end with it.
+pub const OWNER_VARIABLE: &str = "CYCLOMETER_OWNER_LOCK";

@@ -30,6 +30,18 @@ pub(crate) const CARGO_LETTERS: [(&str, &str); 3] =
 /// `--` for filters.
 const HABITS: [&str; 3] = ["--", "--benches", "--no-fail-fast"];
 
+/// Options of `cargo bench` that mean nothing here, and what to do instead. No harness has them either, but
+/// it could say so only after the build.
+const REFUSED: [(&[&str], &str); 4] = [
+    (&["--no-run"], "to build the benchmarks and run none, use `cargo bench --no-run`"),
+    (&["--release", "--debug"], "benchmarks are optimised, unless --profile=NAME says otherwise"),
+    (
+        &["--lib", "--bin", "--bins", "--example", "--examples", "--tests", "--all-targets"],
+        "only bench targets are run, and --bench NAME chooses among them",
+    ),
+    (&["--timings", "--message-format", "--ignore-rust-version", "--keep-going"], "use `cargo bench` for it"),
+];
+
 /// Cargo's options in the order given, each with its value if it takes one.
 #[derive(Clone, Debug, Default)]
 pub(super) struct CargoOptions(Vec<(&'static str, Option<OsString>)>);
@@ -130,6 +142,8 @@ impl Arguments {
                 sorted.cargo.add(flag, Some(value()?));
             } else if let Some(flag) = CARGO_SWITCHES.into_iter().find(|known| *known == text) {
                 sorted.cargo.add(flag, None);
+            } else if let Some((_, remedy)) = REFUSED.iter().find(|(flags, _)| flags.contains(&flag)) {
+                anyhow::bail!("cargo's {flag} is not taken here: {remedy}");
             } else if !HABITS.contains(&text) {
                 sorted.harness.push(word.clone());
             }

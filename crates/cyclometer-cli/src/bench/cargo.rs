@@ -2,14 +2,15 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use anyhow::Context;
-use cyclometer_bench::engine::Program;
+use cyclometer_bench::engine::{OWNER_VARIABLE, Program};
 use serde_json::Value;
 
 use super::arguments::{Arguments, CargoOptions};
-use super::documents::Format;
+use super::attend::{self, output_of};
+use super::documents::{Format, Parts};
 use super::profiles::Profiles;
 use super::say;
 use super::workspace::Workspace;
@@ -66,16 +67,11 @@ impl Cargo {
     }
 }
 
-/// What cargo printed. Its own complaints go straight to the user, and `failure` follows them.
-pub(super) fn output_of(command: &mut Command, failure: &str) -> anyhow::Result<String> {
-    let output = command.stderr(Stdio::inherit()).output().context("cannot run cargo")?;
-    anyhow::ensure!(output.status.success(), "{failure}");
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
-}
-
 /// At least one target that uses cyclometer's harness, in the order of their names.
 pub(super) fn build(cargo: &Cargo, selection: &[OsString]) -> anyhow::Result<Vec<Target>> {
-    let messages = output_of(cargo.bench(selection).arg("--no-run"), "cargo could not build the benchmarks")?;
+    let mut command = cargo.bench(selection);
+    command.arg("--no-run");
+    let messages = output_of(command, "cargo could not build the benchmarks")?;
     let mut targets = Vec::new();
     for target in bench_targets(&messages) {
         if target.uses_our_harness()? {
@@ -116,7 +112,7 @@ pub(super) fn run(
     cargo: &Cargo,
     arguments: &Arguments,
     target: &Target,
-    documents: &[OsString],
+    parts: &Parts,
 ) -> anyhow::Result<Option<i32>> {
     let mut command = cargo.command();
     // The same packages as in the build, since any other choice could unify features differently.
@@ -124,13 +120,14 @@ pub(super) fn run(
         .arg("bench")
         .args(cargo.options.words())
         .args(["--bench", &target.name, "--"])
-        .args(documents)
+        .args(parts.options())
         .args(&arguments.harness);
+    command.env(OWNER_VARIABLE, parts.lock_path());
     for format in Format::ALL {
         command.env_remove(format.variable());
     }
     if arguments.takes_stdout() {
         command.stdout(std::io::stderr());
     }
-    Ok(command.status().context("cannot run cargo")?.code())
+    Ok(attend::status(command)?.code())
 }

@@ -1,7 +1,7 @@
 //! One document from those that several bench executables wrote.
 
 use std::ffi::OsString;
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
@@ -36,37 +36,71 @@ impl Format {
     }
 }
 
+const PARTS_PREFIX: &str = "cyclometer-parts-";
+const LOCK: &str = "lock";
+
 /// A directory for each format's parts, within cargo's target directory and removed when dropped.
-pub(super) struct Parts(PathBuf);
+pub(super) struct Parts {
+    path: PathBuf,
+    formats: Vec<Format>,
+    /// Shows that the run is alive.
+    _lock: File,
+}
 
 impl Parts {
-    pub(super) fn beside(executable: &Path) -> anyhow::Result<Self> {
-        let path = executable.with_file_name(format!("cyclometer-parts-{}", std::process::id()));
-        // An interrupted run with the same process id may have left some.
-        let _ = fs::remove_dir_all(&path);
-        fs::create_dir(&path).with_context(|| format!("cannot create {path:?}"))?;
-        Ok(Self(path))
+    pub(super) fn beside(executable: &Path, formats: &[Format]) -> anyhow::Result<Self> {
+        let path = executable.with_file_name(format!("{PARTS_PREFIX}{}", std::process::id()));
+        let create = || {
+            // Keeps one run from sweeping what another has made and not yet locked.
+            let turn = File::open(executable.with_file_name(".")).ok();
+            let _ = turn.as_ref().map(File::lock);
+            sweep(&executable.with_file_name("."));
+            // Where there are no locks, a killed run with the same process id may have left some.
+            let _ = fs::remove_dir_all(&path);
+            fs::create_dir(&path)?;
+            let lock = File::create(path.join(LOCK))?;
+            let _ = lock.lock();
+            let parts = Self { path: path.clone(), formats: formats.to_vec(), _lock: lock };
+            formats.iter().try_for_each(|format| fs::create_dir(parts.directory(*format))).map(|()| parts)
+        };
+        create().with_context(|| format!("cannot create {path:?}"))
+    }
+
+    fn directory(&self, format: Format) -> PathBuf {
+        self.path.join(format.variable())
+    }
+
+    pub(super) fn lock_path(&self) -> PathBuf {
+        self.path.join(LOCK)
     }
 
     /// The options that make executables write their parts. Each names its file after itself.
-    pub(super) fn options(&self, formats: &[Format]) -> anyhow::Result<Vec<OsString>> {
-        let mut options = Vec::new();
-        for format in formats {
-            let directory = self.0.join(format.variable());
-            fs::create_dir(&directory).with_context(|| format!("cannot create {directory:?}"))?;
-            options.extend([format.flag().into(), directory.into()]);
-        }
-        Ok(options)
+    pub(super) fn options(&self) -> impl Iterator<Item = OsString> {
+        self.formats.iter().flat_map(|format| [format.flag().into(), self.directory(*format).into()])
+    }
+
+    /// Whether some part of this target is missing.
+    pub(super) fn lacks(&self, target: &Target) -> bool {
+        self.formats.iter().any(|format| self.file_of(target, *format).is_none())
+    }
+
+    fn file_of(&self, target: &Target, format: Format) -> Option<PathBuf> {
+        let mut files = fs::read_dir(self.directory(format)).ok()?.flatten().map(|entry| entry.path());
+        files.find(|file| file.file_stem() == target.executable.file_stem())
+    }
+
+    /// The whole documents, of the formats that have any part.
+    pub(super) fn join_all(&self, targets: &[Target]) -> anyhow::Result<Vec<(Format, String)>> {
+        let join = |format: &Format| self.join(*format, targets).map(|text| Some(*format).zip(text));
+        self.formats.iter().filter_map(|format| join(format).transpose()).collect()
     }
 
     /// Nothing if no executable wrote a part, as when they only listed their cases.
-    pub(super) fn join(&self, format: Format, targets: &[Target]) -> anyhow::Result<Option<String>> {
-        let files: Vec<PathBuf> =
-            fs::read_dir(self.0.join(format.variable()))?.flatten().map(|entry| entry.path()).collect();
+    fn join(&self, format: Format, targets: &[Target]) -> anyhow::Result<Option<String>> {
         let mut parts = Vec::new();
         for target in targets {
-            if let Some(file) = files.iter().find(|file| file.file_stem() == target.executable.file_stem()) {
-                let text = fs::read_to_string(file).with_context(|| format!("cannot read {file:?}"))?;
+            if let Some(file) = self.file_of(target, format) {
+                let text = fs::read_to_string(&file).with_context(|| format!("cannot read {file:?}"))?;
                 parts.push((target.name.as_str(), text));
             }
         }
@@ -88,7 +122,20 @@ impl Parts {
 
 impl Drop for Parts {
     fn drop(&mut self) {
-        let _ = fs::remove_dir_all(&self.0);
+        let _ = fs::remove_dir_all(&self.path);
+    }
+}
+
+/// Removes the parts that killed runs left.
+fn sweep(directory: &Path) {
+    for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
+        let is_left = || match File::options().write(true).open(entry.path().join(LOCK)) {
+            Ok(lock) => lock.try_lock().is_ok(),
+            Err(error) => error.kind() == std::io::ErrorKind::NotFound,
+        };
+        if entry.file_name().to_string_lossy().starts_with(PARTS_PREFIX) && is_left() {
+            let _ = fs::remove_dir_all(entry.path());
+        }
     }
 }
 

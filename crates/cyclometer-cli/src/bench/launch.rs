@@ -11,7 +11,8 @@ use cyclometer_bench::engine::Program;
 use cyclometer_output::Destination;
 use serde_json::{Map, Value, json};
 
-use super::cargo::{Cargo, bench_targets, output_of};
+use super::attend::output_of;
+use super::cargo::{Cargo, bench_targets};
 
 /// The first argument of `cyclometer bench` when it serves as the runner.
 pub(super) const RUNNER_FLAG: &str = "--describe-launch";
@@ -61,7 +62,7 @@ pub(super) fn build(cargo: &Cargo, selection: &[OsString], side: &str) -> anyhow
     }
     // Should another runner win after all, this keeps it from measuring.
     command.args(["--", "--list"]);
-    let messages = output_of(&mut command, &format!("cargo could not build the benchmarks of {side}"))?;
+    let messages = output_of(command, &format!("cargo could not build the benchmarks of {side}"))?;
 
     let described: Vec<Value> = messages.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
     let mut launches = Vec::new();
@@ -92,7 +93,9 @@ pub(super) fn build(cargo: &Cargo, selection: &[OsString], side: &str) -> anyhow
 }
 
 fn host(cargo: &Cargo) -> anyhow::Result<String> {
-    let version = output_of(cargo.command().arg("-vV"), "cargo could not give its version")?;
+    let mut command = cargo.command();
+    command.arg("-vV");
+    let version = output_of(command, "cargo could not give its version")?;
     let triple = version.lines().find_map(|line| line.strip_prefix("host: "));
     triple.map(String::from).context("cargo did not name this machine's target")
 }

@@ -4,6 +4,7 @@
 
 mod against;
 mod arguments;
+mod attend;
 mod cargo;
 mod documents;
 mod hot_spots;
@@ -19,6 +20,7 @@ use cyclometer_output::{Json, Page, printable};
 
 use self::arguments::Arguments;
 pub(crate) use self::arguments::{CARGO_LETTERS, CARGO_SETTINGS, CARGO_SWITCHES};
+use self::attend::Interrupted;
 use self::cargo::{Cargo, Target};
 use self::documents::{Format, Parts};
 use self::profiles::Profiles;
@@ -74,6 +76,10 @@ impl Args {
 }
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
+    build_and_run(args).or_else(|error| error.downcast().map(|Interrupted(interruption)| interruption.exit()))
+}
+
+fn build_and_run(args: &Args) -> anyhow::Result<Exit> {
     if let [flag, executable, ..] = &args.words[..]
         && flag == launch::RUNNER_FLAG
     {
@@ -114,57 +120,71 @@ fn measure(arguments: &Arguments, cargo: &Cargo, workspace: &Workspace) -> anyho
             || (*format == Format::Json && arguments.wants_profiles())
     };
     let formats: Vec<Format> = Format::ALL.into_iter().filter(is_needed).collect();
-    let parts = Parts::beside(&targets[0].executable)?;
-    let exit = run_targets(arguments, cargo, &targets, &parts.options(&formats)?)?;
+    let (exit, joined) = attend::catching(|| run_targets(arguments, cargo, &targets, &formats))?;
+    let whole = |wanted| joined.iter().find(|(format, _)| *format == wanted).map(|(_, text)| text.clone());
 
     let read =
         |text: String| Json::parse(&text).map_err(|why| anyhow::anyhow!("a document is damaged: {why}"));
-    let json = formats.contains(&Format::Json).then(|| parts.join(Format::Json, &targets));
-    let mut json = json.transpose()?.flatten().map(read).transpose()?;
-    let (mut supplement, mut profiled) = (Supplement::default(), Ok(()));
+    let mut json = whole(Format::Json).map(read).transpose()?;
+    let (mut supplement, mut outcome) = (Supplement::default(), Ok(()));
     if let Some(json) = json.as_mut().filter(|_| arguments.wants_profiles()) {
-        profiled = hot_spots::add_to(json, arguments, cargo, workspace).and_then(|found| {
+        outcome = hot_spots::add_to(json, arguments, cargo, workspace).and_then(|found| {
             supplement = found;
             Ok(crate::compare::show(&supplement.text(), arguments.takes_stdout())?)
         });
     }
-    let markdown =
-        || anyhow::Ok(parts.join(Format::Markdown, &targets)?.map(|text| text + &supplement.markdown()));
+    let markdown = || whole(Format::Markdown).map(|text| text + &supplement.markdown());
     let names: Vec<&str> = targets.iter().map(|target| target.name.as_str()).collect();
     for (format, destination) in &arguments.documents {
         let text = match format {
             Format::Json => json.as_ref().map(|json| format!("{json}\n")),
-            Format::Markdown => markdown()?,
-            Format::Html => json.clone().zip(markdown()?).map(|(json, text)| {
+            Format::Markdown => markdown(),
+            Format::Html => json.clone().zip(markdown()).map(|(json, text)| {
                 let title = names.join(", ");
                 Page::new(&title, json, &text).surveyed().profiles(supplement.graphs()).to_string()
             }),
-            Format::Csv | Format::Bencher => parts.join(*format, &targets)?,
+            Format::Csv | Format::Bencher => whole(*format),
         };
-        text.map_or(Ok(()), |text| destination.write(&text))?;
+        // One that fails must not lose the others.
+        outcome = outcome.and(text.map_or(Ok(()), |text| Ok(destination.write(&text)?)));
     }
-    profiled.map(|()| exit)
+    outcome.map(|()| exit)
 }
 
+/// Gives the joined documents too, unless they would leave out a target that was cut short.
 fn run_targets(
     arguments: &Arguments,
     cargo: &Cargo,
     targets: &[Target],
-    documents: &[OsString],
-) -> anyhow::Result<Exit> {
-    let mut exit = Exit::SUCCESS;
+    formats: &[Format],
+) -> anyhow::Result<(Exit, Vec<(Format, String)>)> {
+    let parts = Parts::beside(&targets[0].executable, formats)?;
+    let (mut exit, mut cut_short) = (Exit::SUCCESS, None);
     // Cargo runs every target of one name together.
     for alike in targets.chunk_by(|a, b| a.name == b.name) {
-        match cargo::run(cargo, arguments, &alike[0], documents)? {
+        let code = cargo::run(cargo, arguments, &alike[0], &parts)?;
+        if code != Some(0) && alike.iter().any(|target| parts.lacks(target)) {
+            cut_short = cut_short.or(Some(&alike[0].name));
+        }
+        match code {
             Some(0) => {}
-            Some(2) => return Ok(Exit::BAD_INPUT),
+            Some(2) => {
+                exit = Exit::BAD_INPUT;
+                let has_unrun = targets.iter().any(|target| parts.lacks(target));
+                cut_short = cut_short.or(has_unrun.then_some(&alike[0].name));
+                break;
+            }
             // The gate against a saved baseline could not be decided, which a failure outweighs.
             Some(3) if exit == Exit::CHECK_FAILED => {}
             Some(3) => exit = Exit::UNDECIDED,
             _ => exit = Exit::CHECK_FAILED,
         }
     }
-    Ok(exit)
+    let Some(target) = cut_short else { return Ok((exit, parts.join_all(targets)?)) };
+    if !arguments.documents.is_empty() {
+        say(&format!("{target} did not finish, so no document was written"));
+    }
+    Ok((exit, Vec::new()))
 }
 
 /// A line among cargo's own.

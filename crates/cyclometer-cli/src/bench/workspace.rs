@@ -8,7 +8,8 @@ use cyclometer_output::matches_wildcards;
 use serde_json::Value;
 
 use super::arguments::CargoOptions;
-use super::cargo::{Cargo, output_of};
+use super::attend::output_of;
+use super::cargo::Cargo;
 
 const UNREADABLE: &str = "cargo could not read the workspace";
 
@@ -33,8 +34,7 @@ impl Workspace {
         let mut command = cargo.command();
         command.args(["metadata", "--no-deps", "--format-version=1"]);
         command.args(cargo.options.only(&["--manifest-path", "--config", "--offline"]).words());
-        let metadata: Value =
-            serde_json::from_str(&output_of(&mut command, UNREADABLE)?).context(UNREADABLE)?;
+        let metadata: Value = serde_json::from_str(&output_of(command, UNREADABLE)?).context(UNREADABLE)?;
         let path = |key: &str| metadata[key].as_str().map(PathBuf::from).context(UNREADABLE);
         let defaults = items(&metadata["workspace_default_members"]);
         let members = items(&metadata["packages"]).iter().map(Package::from_metadata);
@@ -73,7 +73,7 @@ pub(super) fn current_manifest(cargo: &Cargo) -> anyhow::Result<PathBuf> {
     let mut command = cargo.command();
     command.args(["locate-project", "--message-format=plain"]);
     command.args(cargo.options.only(&["--manifest-path"]).words());
-    Ok(output_of(&mut command, UNREADABLE)?.trim_end_matches(['\r', '\n']).into())
+    Ok(output_of(command, UNREADABLE)?.trim_end_matches(['\r', '\n']).into())
 }
 
 fn items(list: &Value) -> &[Value] {

@@ -33,9 +33,9 @@ pub(crate) use outputs::{Outputs, show};
 pub(crate) use progress::Progress;
 
 use crate::exit::Exit;
-use crate::sys::{Interruption, Orphans};
+use crate::sys::{GRACE, Interruption, Orphans};
 use meters::Meters;
-use process::{Executor, GRACE};
+use process::Executor;
 use results::Results;
 use rounds::Rounds;
 use runner::{Halt, Runner};

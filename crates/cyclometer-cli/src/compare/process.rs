@@ -12,13 +12,10 @@ use cyclometer_profile::live::Recorder;
 
 use super::profiling::Sum;
 use super::subject::Line;
-use crate::sys::{self, Interruption, MainThread, Orphans, SchedulerWatch};
+use crate::sys::{self, GRACE, Interruption, MainThread, Orphans, SchedulerWatch};
 
 /// How long an interrupt can go unnoticed. Each look takes a few microseconds from the command.
 const LONGEST_WAIT: Duration = Duration::from_millis(100);
-
-/// How long a program has to end by itself, once asked, before it is killed.
-pub(super) const GRACE: Duration = Duration::from_secs(2);
 
 const MOST_STDERR_BYTES: u64 = 1 << 20;
 const SHOWN_STDERR_BYTES: u64 = 4096;
@@ -98,7 +95,7 @@ impl Executor {
                 return Ok(Ending::Exited(Exited { status, readings, main_thread }));
             }
             if interruption.is_some() || began.elapsed() >= limit {
-                let interruption = cut_short(running, status.is_some(), interruption, &orphans)?;
+                let interruption = cut_short(running, interruption, &orphans)?;
                 return Ok(interruption.map_or(Ending::OutOfTime, Ending::Interrupted));
             }
             if self.stderr_bytes() > MOST_STDERR_BYTES {
@@ -200,26 +197,11 @@ fn sample(
 /// Ends a command, first by asking and then by force. Gives the interruption, which may come meanwhile.
 fn cut_short(
     mut running: Running,
-    has_exited: bool,
     mut interruption: Option<Interruption>,
     orphans: &Orphans,
 ) -> Result<Option<Interruption>, Error> {
     let deadline = Instant::now() + GRACE;
-    orphans.note_descendants();
-    match interruption {
-        _ if has_exited => {}
-        Some(interruption) => interruption.pass_on(running.id()),
-        None if sys::ask_to_end(running.id()) => {}
-        None => running.kill(),
-    }
-    while running.wait_for(LONGEST_WAIT)?.is_none() {
-        orphans.note_descendants();
-        let another = Interruption::take();
-        interruption = interruption.or(another);
-        if Instant::now() >= deadline || another.is_some() {
-            running.kill();
-        }
-    }
+    sys::cut_short(&mut running, &mut interruption, deadline, orphans)?;
     running.kill();
     orphans.end(deadline);
     Ok(interruption)

@@ -33,7 +33,7 @@ pub(crate) struct Common {
     wants_stacks: bool,
 
     /// Sample this process with its threads, and on Linux its children
-    #[arg(short, long, conflicts_with_all = ["all_cpus", "cpu"])]
+    #[arg(short, long, conflicts_with_all = ["all_cpus", "cpu"], value_parser = crate::sys::one_process)]
     pub(super) pid: Option<u32>,
 
     /// Sample everything on all CPUs

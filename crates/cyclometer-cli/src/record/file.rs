@@ -1,10 +1,12 @@
-//! The output file. It is opened before anything runs, and emptied only once there is something to write,
-//! so that a recording that cannot start costs no earlier one.
+//! The output file. It is opened before anything runs, and written only once there is something to write.
+//! An earlier recording stays as it is until the new one, written beside it, is whole.
 
 use std::fs::{self, File};
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
+use anyhow::anyhow;
+use cyclometer_output::Destination;
 use cyclometer_profile::live::{Output, Saver};
 use cyclometer_profile::perf::Extras;
 use cyclometer_profile::profile::Profile;
@@ -14,9 +16,34 @@ pub(super) struct OutputFile {
     file: File,
     /// Set while the file is of our making and holds nothing.
     vacant: Option<PathBuf>,
+    /// Set if the file holds an earlier recording.
+    earlier: Option<PathBuf>,
     /// To be set before the first record.
     pub(super) extras: Extras,
     saver: Option<io::Result<Saver<File>>>,
+}
+
+/// One name for all runs, so that those that are killed leave at most one such file.
+fn partial_beside(earlier: &Path) -> PathBuf {
+    let mut name = earlier.as_os_str().to_owned();
+    name.push(".partial");
+    name.into()
+}
+
+/// A new file with the owner and the permissions of `earlier`. That one's lock covers both.
+fn successor(path: &Path, earlier: &File) -> io::Result<File> {
+    let (mut options, earlier) = (File::options(), earlier.metadata()?);
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let _ = fs::remove_file(path);
+    let file = options.write(true).create_new(true).open(path)?;
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, fchown};
+        let _ = fchown(&file, Some(earlier.uid()), Some(earlier.gid()));
+    }
+    let _ = file.set_permissions(earlier.permissions());
+    Ok(file)
 }
 
 impl OutputFile {
@@ -48,10 +75,19 @@ impl OutputFile {
         }
         // A terminal fails here.
         file.seek(SeekFrom::Start(0))?;
-        Ok(Self { file, vacant, extras: Extras::default(), saver: None })
+        let is_taken = file.metadata()?.len() > 0 && Destination::from(path).is_replaced();
+        let earlier = if is_taken { Some(fs::canonicalize(path)?) } else { None };
+        Ok(Self { file, vacant, earlier, extras: Extras::default(), saver: None })
     }
 
     fn start(&mut self) -> io::Result<Saver<File>> {
+        if let Some(partial) = self.earlier.as_deref().map(partial_beside) {
+            match successor(&partial, &self.file) {
+                // The file may be written, and its directory may not.
+                Err(error) if error.kind() == io::ErrorKind::PermissionDenied => self.earlier = None,
+                file => return Saver::new(file?, self.extras),
+            }
+        }
         if self.file.metadata()?.is_file() {
             self.file.set_len(0)?;
         }
@@ -65,11 +101,30 @@ impl OutputFile {
         self.saver.insert(saver)
     }
 
-    /// The sums, and the size of the file.
-    pub(super) fn finish(mut self) -> io::Result<(Profile, u64)> {
+    /// The sums, and the size of the file. A failure says what became of the samples.
+    pub(super) fn finish(mut self) -> anyhow::Result<(Profile, u64)> {
+        self.complete().map_err(|error| {
+            let Some(partial) = self.earlier.as_deref().map(partial_beside) else {
+                return anyhow!("{error}; it holds the samples up to that point, if any");
+            };
+            if fs::metadata(&partial).is_ok_and(|file| file.len() > 0) {
+                return anyhow!("{error}; {partial:?} holds the samples up to that point");
+            }
+            let _ = fs::remove_file(partial);
+            anyhow!("{error}; it is as it was")
+        })
+    }
+
+    fn complete(&mut self) -> io::Result<(Profile, u64)> {
         let (profile, file) = self.saver.take().unwrap_or_else(|| self.start())?.finish();
         let mut file = file?;
         file.flush()?;
+        if let Some(earlier) = &self.earlier {
+            let partial = partial_beside(earlier);
+            // A file that is mounted into a container cannot be replaced.
+            fs::rename(&partial, earlier)
+                .or_else(|_| fs::copy(&partial, earlier).and_then(|_| fs::remove_file(&partial)))?;
+        }
         Ok((profile, file.metadata()?.len()))
     }
 }

@@ -14,7 +14,7 @@ use std::io::Write;
 
 use anyhow::Context;
 use cyclometer::sampling::{self, Failure, Obtained, Sampler};
-use cyclometer::{Cause, Error, ProcessId, Reason, Request, Running, Target};
+use cyclometer::{Cause, Error, ProcessId, Reason, Running};
 use cyclometer_output::Notes;
 use cyclometer_profile::kept::KeptBuilds;
 use cyclometer_profile::live::Recorder;
@@ -103,7 +103,7 @@ fn start_timer(args: &Common) -> Result<Option<Running>, Error> {
     if args.samples_command() || args.command.is_empty() {
         return Ok(None);
     }
-    Request::new([""; 0])?.target(Target::Command).plan()?.open()?.spawn(args.program()).map(Some)
+    sys::spawn_uncounted(args.program()).map(Some)
 }
 
 fn through_xctrace(args: &Common, template: Option<&OsStr>, mut file: OutputFile) -> anyhow::Result<Exit> {
@@ -124,9 +124,7 @@ fn conclude(
     file: OutputFile,
     watched: &Watched,
 ) -> anyhow::Result<Exit> {
-    let (profile, bytes) = file.finish().map_err(|error| {
-        anyhow::anyhow!("{}: {error}; it holds the samples up to that point, if any", cannot_write(args))
-    })?;
+    let (profile, bytes) = file.finish().with_context(|| cannot_write(args))?;
     let mut notes = Notes::default();
     if let Some(reason) = keep_builds(args, &profile) {
         notes.reason(&reason);

@@ -8,16 +8,13 @@ use cyclometer::{Error, ProcessId, Running};
 use cyclometer_profile::live::{Output, Recorder};
 
 use crate::exit::Exit;
-use crate::sys::{self, Interruption, Orphans};
+use crate::sys::{self, GRACE, Interruption, Orphans};
 
 /// How long an interrupt can go unnoticed.
 const LONGEST_WAIT: Duration = Duration::from_millis(50);
 
 /// The same, for the end of a command that only decides when to stop.
 const LONGEST_WAIT_FOR_TIMER: Duration = Duration::from_millis(10);
-
-/// How long a program has to end by itself, once asked, before it is killed.
-const GRACE: Duration = Duration::from_secs(2);
 
 pub(crate) struct Watch<'a, O> {
     pub(crate) recorder: &'a mut Recorder<O>,

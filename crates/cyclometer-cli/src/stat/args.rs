@@ -58,8 +58,11 @@ pub(crate) struct Args {
     pub(super) template: Option<OsString>,
 
     /// Count this process with its threads, and on Linux its children
-    #[arg(short, long, conflicts_with = "all_cpus")]
+    #[arg(short, long, conflicts_with = "all_cpus", value_parser = crate::sys::one_process)]
     pub(super) pid: Option<u32>,
+
+    #[arg(short, long, hide = true, value_name = "TID", value_parser = no_thread)]
+    tid: Option<u32>,
 
     /// Count everything on all CPUs
     #[arg(short, long)]
@@ -132,6 +135,11 @@ pub(crate) struct Args {
     /// The command to count; with -p, -a, -C or -G, counting lasts while it runs
     #[arg(trailing_var_arg = true, value_name = "COMMAND")]
     pub(super) command: Vec<OsString>,
+}
+
+/// perf has this flag.
+fn no_thread(_: &str) -> Result<u32, &'static str> {
+    Err("a thread is counted as a row of its process: use -p PID --per-thread")
 }
 
 fn separator(text: &str) -> Result<char, &'static str> {

@@ -8,13 +8,10 @@ use cyclometer::{Counters, Error, Readings, Request, Running, Target};
 
 use super::Args;
 use crate::exit::Exit;
-use crate::sys::{self, Interruption, Orphans};
+use crate::sys::{self, GRACE, Interruption, Orphans};
 
 /// How long an interrupt or the exit of a watched process can go unnoticed.
 const LONGEST_WAIT: Duration = Duration::from_millis(50);
-
-/// How long a program has to end by itself, once asked, before it is killed.
-const GRACE: Duration = Duration::from_secs(2);
 
 pub(super) struct Watched {
     pub(super) readings: Readings,
@@ -79,26 +76,12 @@ impl Subject {
     /// Ends the command: first by asking, then by force at `deadline` or on a second interrupt.
     fn cut_short(
         &mut self,
-        interruption: Option<Interruption>,
+        interruption: &mut Option<Interruption>,
         deadline: Instant,
         orphans: &Orphans,
     ) -> Result<Exit, Error> {
         let Some(running) = self.running() else { return Ok(Exit::SUCCESS) };
-        orphans.note_descendants();
-        match interruption {
-            Some(interruption) => interruption.pass_on(running.id()),
-            None if sys::ask_to_end(running.id()) => {}
-            None => running.kill(),
-        }
-        loop {
-            if let Some(status) = running.wait_for(LONGEST_WAIT)? {
-                return Ok(sys::exit_of(status));
-            }
-            orphans.note_descendants();
-            if Instant::now() >= deadline || Interruption::take().is_some() {
-                running.kill();
-            }
-        }
+        sys::cut_short(running, interruption, deadline, orphans).map(sys::exit_of)
     }
 }
 
@@ -147,7 +130,7 @@ pub(super) fn watch(
 
     let deadline = Instant::now() + GRACE;
     let was_cut_short = exit.is_none() || interruption.is_some();
-    let exit = exit.map_or_else(|| subject.cut_short(interruption, deadline, orphans), Ok)?;
+    let exit = exit.map_or_else(|| subject.cut_short(&mut interruption, deadline, orphans), Ok)?;
     if intervals_left > 0 || subject.running().is_some() {
         subject.counters().read(&mut latest);
     }

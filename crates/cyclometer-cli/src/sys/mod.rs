@@ -2,6 +2,7 @@
 
 #[cfg(any(target_os = "macos", test))]
 mod descendants;
+mod ending;
 #[cfg(target_os = "macos")]
 mod macos;
 #[cfg(target_os = "linux")]
@@ -18,6 +19,7 @@ mod unix;
 #[cfg(windows)]
 mod windows;
 
+pub(crate) use ending::{GRACE, cut_short};
 #[cfg(target_os = "macos")]
 pub(crate) use macos::Orphans;
 #[cfg(target_os = "linux")]
@@ -31,6 +33,19 @@ pub(crate) use terminal::Terminal;
 pub(crate) use unix::*;
 #[cfg(windows)]
 pub(crate) use windows::*;
+
+/// Starts a command that can be awaited with a limit, and that on Linux does not outlive this process.
+pub(crate) fn spawn_uncounted(
+    command: std::process::Command,
+) -> Result<cyclometer::Running, cyclometer::Error> {
+    cyclometer::Request::new([""; 0])?.target(cyclometer::Target::Command).plan()?.open()?.spawn(command)
+}
+
+/// The argument of `-p`, for which perf takes a list.
+pub(crate) fn one_process(text: &str) -> Result<u32, &'static str> {
+    let several = "it takes one process: give their common parent, or run cyclometer once for each";
+    text.parse().map_err(|_| if text.contains(',') { several } else { "it is not a process id" })
+}
 
 /// How a command's main thread fared.
 #[derive(Clone, Copy, Debug)]

@@ -35,6 +35,8 @@ pub(crate) const BACKSLASH_ESCAPES: bool = true;
 pub(crate) const CPU_TIME_EVENTS: &[&str] =
     if cfg!(target_os = "linux") { &["user-time", "system-time"] } else { &["task-clock"] };
 
+const REQUESTS: [libc::c_int; 3] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP];
+
 static SIGNAL: AtomicI32 = AtomicI32::new(0);
 static CAME_FROM_KERNEL: AtomicBool = AtomicBool::new(false);
 
@@ -50,7 +52,7 @@ impl Interruption {
     pub(crate) fn catch() {
         // SAFETY: each `sigaction` is zeroed and then filled in, and the handler only stores atomics.
         unsafe {
-            for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
+            for signal in REQUESTS {
                 let mut action: libc::sigaction = mem::zeroed();
                 libc::sigaction(signal, ptr::null(), &mut action);
                 // Under nohup, the program must go on ignoring it.
@@ -64,6 +66,20 @@ impl Interruption {
             libc::signal(libc::SIGXFSZ, do_nothing as *const () as usize);
             // If our parent left it ignored, the kernel would reap the program before we could.
             libc::signal(libc::SIGCHLD, libc::SIG_DFL);
+        }
+    }
+
+    /// From now on, they end this process again.
+    pub(crate) fn release() {
+        // SAFETY: each `sigaction` is zeroed and then filled in, and the default needs no handler.
+        unsafe {
+            for signal in REQUESTS {
+                let mut action: libc::sigaction = mem::zeroed();
+                libc::sigaction(signal, ptr::null(), &mut action);
+                if action.sa_sigaction != libc::SIG_IGN {
+                    libc::signal(signal, libc::SIG_DFL);
+                }
+            }
         }
     }
 
@@ -177,7 +193,8 @@ pub(crate) fn with_many_descriptors<T>(open: impl FnOnce() -> T) -> T {
             && libc::setrlimit(libc::RLIMIT_NOFILE, &libc::rlimit { rlim_cur: usual.rlim_max, ..usual }) == 0
     };
     // New descriptors must lie below the limit, so some low numbers are kept free for afterwards.
-    let reserve: Vec<_> = (0..16).filter_map(|_| File::open("/dev/null").ok()).collect();
+    let reserved = (usual.rlim_cur / 4).min(16);
+    let reserve: Vec<_> = (0..reserved).filter_map(|_| File::open("/dev/null").ok()).collect();
     let opened = open();
     drop(reserve);
     if is_raised {

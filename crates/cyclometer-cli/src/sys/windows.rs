@@ -44,6 +44,12 @@ impl Interruption {
         unsafe { SetConsoleCtrlHandler(Some(note), 1) };
     }
 
+    /// From now on, they end this process again.
+    pub(crate) fn release() {
+        // SAFETY: this only removes the handler, as often as it was added.
+        while unsafe { SetConsoleCtrlHandler(Some(note), 0) } != 0 {}
+    }
+
     /// The request made since the last call, if any.
     pub(crate) fn take() -> Option<Self> {
         // Opening counters may have installed the library's handler, which stops its loggers. The latest

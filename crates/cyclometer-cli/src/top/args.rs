@@ -28,7 +28,7 @@ pub(crate) struct Args {
     events: Vec<String>,
 
     /// Watch the threads of this process, and on Linux those of its children
-    #[arg(short, long, conflicts_with_all = ["all_cpus", "cpu", "command"])]
+    #[arg(short, long, conflicts_with_all = ["all_cpus", "cpu", "command"], value_parser = crate::sys::one_process)]
     pub(super) pid: Option<u32>,
 
     /// Watch all CPUs, which is the default

@@ -8,13 +8,11 @@ use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use cyclometer::{Error, ProcessId, Request, Running, Target};
+use cyclometer::{Error, ProcessId, Running};
 
 use crate::exit::Exit;
-use crate::sys::{self, Interruption, Orphans};
+use crate::sys::{self, GRACE, Interruption, Orphans};
 
-/// How long it has to end by itself, once asked, before it is killed.
-const GRACE: Duration = Duration::from_secs(2);
 const MOST_HELD_BYTES: usize = 4 << 20;
 
 pub(super) struct Child {
@@ -50,7 +48,7 @@ impl Child {
             command.stdout(io::stderr());
         }
         let orphans = Orphans::adopt();
-        let running = Request::new([""; 0])?.target(Target::Command).plan()?.open()?.spawn(command)?;
+        let running = sys::spawn_uncounted(command)?;
         Ok(Self { running, orphans, held })
     }
 
@@ -66,26 +64,11 @@ impl Child {
     }
 
     /// Ends it, unless it has ended: first by asking, then by force. The screen must have been given back.
-    pub(super) fn finish(mut self, interruption: Option<Interruption>) -> Result<Exit, Error> {
+    pub(super) fn finish(mut self, mut interruption: Option<Interruption>) -> Result<Exit, Error> {
         let deadline = Instant::now() + GRACE;
-        let mut exit = self.wait_for(Duration::ZERO)?;
-        let is_cut_short = exit.is_none() || interruption.is_some();
-        if exit.is_none() {
-            self.orphans.note_descendants();
-            match interruption {
-                Some(interruption) => interruption.pass_on(self.id()),
-                None if sys::ask_to_end(self.id()) => {}
-                None => self.running.kill(),
-            }
-        }
-        let exit = loop {
-            match exit {
-                Some(exit) => break exit,
-                None if Instant::now() >= deadline || Interruption::take().is_some() => self.running.kill(),
-                None => self.orphans.note_descendants(),
-            }
-            exit = self.wait_for(Duration::from_millis(50))?;
-        };
+        let is_cut_short = self.wait_for(Duration::ZERO)?.is_none() || interruption.is_some();
+        let exit =
+            sys::exit_of(sys::cut_short(&mut self.running, &mut interruption, deadline, &self.orphans)?);
         if is_cut_short {
             self.running.kill();
             self.orphans.end(deadline);

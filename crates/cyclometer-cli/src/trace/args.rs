@@ -53,7 +53,7 @@ pub(crate) struct Args {
     pub(super) json: Option<Destination>,
 
     /// Trace this process with its threads and children
-    #[arg(short, long, conflicts_with_all = ["all_cpus", "cpu"])]
+    #[arg(short, long, conflicts_with_all = ["all_cpus", "cpu"], value_parser = crate::sys::one_process)]
     pid: Option<u32>,
 
     /// Trace everything on all CPUs

@@ -7,7 +7,7 @@ mod outputs;
 
 use anyhow::Context;
 use cyclometer::sampling::{self, Failure};
-use cyclometer::{Cause, ProcessId, Reason, Request, Running, Target};
+use cyclometer::{Cause, ProcessId, Reason, Running};
 use cyclometer_profile::live::Recorder;
 use cyclometer_profile::trace::Trace;
 
@@ -76,7 +76,5 @@ fn live(args: &Args) -> anyhow::Result<(Trace<Outputs>, Result<Watched, cyclomet
 /// The command that decides when to stop, beside `-p`, `-a` or `-C`.
 fn start_timer(args: &Args) -> Result<Option<Running>, cyclometer::Error> {
     let is_wanted = !args.traces_command() && !args.command.is_empty();
-    is_wanted
-        .then(|| Request::new([""; 0])?.target(Target::Command).plan()?.open()?.spawn(args.program()))
-        .transpose()
+    is_wanted.then(|| sys::spawn_uncounted(args.program())).transpose()
 }

@@ -1,6 +1,5 @@
 //! Linux: tracing, the page cache, and the kernel's own files.
 
-mod last_words;
 mod own_pages;
 mod page_cache;
 mod tracee;
@@ -11,7 +10,6 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use cyclometer::{Cause, Reason};
 
-pub(crate) use self::last_words::set_last_words;
 pub(crate) use self::own_pages::unshare_executable;
 pub(crate) use self::page_cache::{evict, residency};
 pub(crate) use self::tracee::Tracee;
@@ -40,6 +38,16 @@ pub(crate) fn stepping_support() -> Result<(), Reason> {
 pub(crate) fn end_with_parent() {
     // SAFETY: this option takes a signal's number and touches no memory.
     unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong) };
+}
+
+/// Cargo ends with whoever holds this lock, and passes no signal on.
+pub(crate) fn end_with_owner_of(lock: &std::path::Path) {
+    // SAFETY: this option takes a signal's number and touches no memory.
+    unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM as libc::c_ulong) };
+    // That was too late if the owner had gone already.
+    if File::open(lock).is_ok_and(|lock| lock.try_lock_shared().is_ok()) {
+        std::process::exit(128 + libc::SIGTERM);
+    }
 }
 
 /// Collects nothing, whereas `Child::try_wait` would take a stop from the thread that traces the child.
