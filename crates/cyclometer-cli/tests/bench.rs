@@ -118,7 +118,9 @@ fn a_tables_metric_is_a_column(scratch: &Scratch, quickly: &str) {
 
 #[test]
 fn a_bad_option_is_one_line_before_any_build() {
-    for line in ["--samples 0", "--json missing/out.json", "-p", "--explain"] {
+    for line in
+        ["--samples 0", "--json missing/out.json", "-p", "--explain", "--no-run", "--json a --csv ./a"]
+    {
         let output = bench(&Scratch::new(), line);
         let stderr = String::from_utf8_lossy(&output.stderr);
         assert_eq!((output.status.code(), stderr.lines().count()), (Some(2), 1), "{line}: {stderr}");

@@ -274,6 +274,8 @@ fn bad_input_gets_one_line_and_runs_nothing() {
         (format!("-p 4000000000 {touch}"), 125, "no process"),
         (format!("--per-cpu {touch}"), 125, "needs -a"),
         (format!("--json /no/such/directory/out {touch}"), 125, "cannot write"),
+        (format!("-p 1,2 {touch}"), 125, "once for each"),
+        (format!("-t 1 {touch}"), 125, "--per-thread"),
         (format!("--json - --csv - {touch}"), 125, "the same place"),
         (format!("--jsn x {touch}"), 125, "--json"),
         (String::new(), 125, "nothing to count"),

@@ -1,5 +1,7 @@
 //! Support for cyclometer's own tests: visible skips, emulated guests, other users, scratch space.
 
+#[cfg(target_os = "linux")]
+pub mod aftermath;
 #[allow(unsafe_code)]
 mod allocations;
 mod guest;

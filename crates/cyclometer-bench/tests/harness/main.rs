@@ -10,11 +10,17 @@ mod formulas;
 #[path = "../program/mod.rs"]
 mod program;
 mod sides;
+#[cfg(target_os = "linux")]
+mod stress;
 mod suites;
 mod workloads;
 
 fn main() -> std::process::ExitCode {
     if let Some(name) = program::suite_name() {
+        #[cfg(target_os = "linux")]
+        if let Some(status) = stress::run(&name) {
+            return status;
+        }
         return sides::run(&name).unwrap_or_else(|| suites::run(&name));
     }
     let tests = [
@@ -26,6 +32,8 @@ fn main() -> std::process::ExitCode {
         workloads::TESTS,
         #[cfg(all(target_os = "linux", not(target_arch = "riscv64")))]
         counts::TESTS,
+        #[cfg(target_os = "linux")]
+        stress::TESTS,
     ];
     program::run_tests(&tests.concat(), false)
 }
