@@ -61,8 +61,7 @@ fn interrupt(room: &Room, mut command: Command, name: &str, is_for_group: bool) 
     let child = room.start(command.env("ENDING", "hang"));
     wait_until("a benchmark hangs", || room.path("../hanging").exists());
     signal(&child, name, is_for_group);
-    let ran = room.finish(child);
-    ran
+    room.finish(child)
 }
 
 /// One test, since the parts share a build.

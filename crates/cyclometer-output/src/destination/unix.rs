@@ -83,9 +83,8 @@ pub(super) fn write(sink: &mut (impl Write + AsRawFd), bytes: &[u8]) -> io::Resu
     for piece in bytes.chunks(libc::PIPE_BUF) {
         let mut room = libc::pollfd { fd: sink.as_raw_fd(), events: libc::POLLOUT, revents: 0 };
         // SAFETY: the pointer is to one local, as the count says.
-        wait(|| {
-            (unsafe { libc::poll(&mut room, 1, LOOK.as_millis() as libc::c_int) } > 0).then_some(Ok(()))
-        })?;
+        let mut has_room = || unsafe { libc::poll(&mut room, 1, LOOK.as_millis() as libc::c_int) } > 0;
+        wait(|| has_room().then_some(Ok(())))?;
         sink.write_all(piece)?;
         sink.flush()?;
     }
