@@ -22,6 +22,8 @@ pub(super) fn render(command: &Command) -> io::Result<String> {
         .manual("User Commands");
     let mut page = Vec::new();
     man.render_title(&mut page)?;
+    // A flag must not be hyphenated.
+    Roff::new().control("nr", ["HY", "0"]).control("nh", []).to_writer(&mut page)?;
     man.render_name_section(&mut page)?;
     man.render_synopsis_section(&mut page)?;
     man.render_description_section(&mut page)?;
