@@ -8,7 +8,7 @@ use std::fs;
 use std::io::Write;
 use std::process::{Command, Stdio};
 
-use cyclometer_testkit::{Scratch, assert_matches_schema};
+use cyclometer_testkit::{Scratch, as_people_save, assert_matches_schema};
 use program::{Ran, cyclometer, named, run};
 use serde_json::json;
 
@@ -76,18 +76,14 @@ fn the_json_has_samples_by_event_function_and_state_of_stack() {
 fn text_reads_the_same_however_it_was_saved() {
     let expected = report(STACKS, "--format folded").stdout;
     assert_eq!(expected, STACKS);
-    let with_mark = format!("\u{feff}{}\r\n\r\n", STACKS.replace('\n', "\r\n"));
-    let little: Vec<u8> = with_mark.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for content in [
-        with_mark.clone().into_bytes(),
-        with_mark.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        gzip(&little),
-        little,
+    let saved = as_people_save(STACKS).map(|(_, bytes)| bytes);
+    for content in saved.clone().into_iter().chain(saved.map(|bytes| gzip(&bytes))).chain([
+        STACKS.replace('\n', ",00\n").into(),
         STACKS.replace('\n', "\r").into(),
         STACKS.replace(' ', "\t").trim_end().into(),
         format!("# a comment\n\n{}", STACKS.replace('\n', ".0  \n")).into(),
         [gzip(&STACKS.as_bytes()[..9]), gzip(&STACKS.as_bytes()[9..])].concat(),
-    ] {
+    ]) {
         let ran = report(&content, "--format folded");
         assert_eq!((&ran.stdout, ran.stderr.contains("[1]")), (&expected, false), "{}", ran.stderr);
         assert_eq!(piped(&mut cyclometer("report - --format folded"), &content).stdout, expected);

@@ -14,7 +14,7 @@ mod table;
 mod text;
 
 pub use csv::csv_line;
-pub use cyclometer::matches_wildcards;
+pub use cyclometer::{decode_text, matches_wildcards};
 pub use destination::{Destination, Stream, WriteError};
 pub use document::{
     SCHEMA_VERSION, capabilities_json, document, pin_json, reason_fields, value_fields, value_json,
@@ -23,6 +23,5 @@ pub use json::Json;
 pub use markdown::markdown_text;
 pub use notes::Notes;
 pub use page::Page;
-pub use parse::decode_text;
 pub use table::{Align, Table};
 pub use text::{printable, width};

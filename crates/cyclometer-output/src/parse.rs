@@ -4,16 +4,20 @@ use crate::Json;
 
 /// Far above the depth of any of our documents, and far below what overflows a stack.
 const DEEPEST: usize = 64;
+/// A value of two bytes takes up to a hundred in memory. A thousand benchmarks have about 200,000.
+const MOST_VALUES: usize = 4_000_000;
 
 impl Json {
     /// Reads one value. The error says what is wrong, and on which line.
     pub fn parse(text: &str) -> Result<Self, String> {
-        let mut rest = Rest(text);
+        let mut rest = Rest { text, values: 0, is_too_deep: false };
         let parsed = rest.value(0).filter(|_| rest.peek().is_none());
         parsed.ok_or_else(|| match rest.peek() {
+            _ if rest.is_too_deep => format!("it is nested more than {DEEPEST} deep"),
+            _ if rest.values > MOST_VALUES => format!("it has more than {MOST_VALUES} values"),
             None => "it ends too early".to_owned(),
             Some(_) => {
-                let line = text[..text.len() - rest.0.len()].matches('\n').count() + 1;
+                let line = text[..text.len() - rest.text.len()].matches('\n').count() + 1;
                 format!("line {line} is not valid JSON")
             }
         })
@@ -37,25 +41,32 @@ impl Json {
 }
 
 /// What is still to be read. After a failure it starts near the fault.
-struct Rest<'a>(&'a str);
+struct Rest<'a> {
+    text: &'a str,
+    /// How many have been begun.
+    values: usize,
+    is_too_deep: bool,
+}
 
 impl Rest<'_> {
     fn peek(&mut self) -> Option<u8> {
-        self.0 = self.0.trim_ascii_start();
-        self.0.bytes().next()
+        self.text = self.text.trim_ascii_start();
+        self.text.bytes().next()
     }
 
     fn skip(&mut self, token: &str) -> bool {
         self.peek();
-        self.0.strip_prefix(token).map(|rest| self.0 = rest).is_some()
+        self.text.strip_prefix(token).map(|rest| self.text = rest).is_some()
     }
 
     fn value(&mut self, depth: usize) -> Option<Json> {
         let (mut items, mut fields) = (Vec::new(), Vec::new());
-        match self.peek().filter(|_| depth < DEEPEST)? {
+        (self.values, self.is_too_deep) = (self.values + 1, depth >= DEEPEST);
+        match self.peek().filter(|_| !self.is_too_deep && self.values <= MOST_VALUES)? {
             b'"' => self.text().map(Json::Text),
             b'[' => {
                 self.sequence(["[", "]"], &mut |rest| rest.value(depth + 1).map(|item| items.push(item)))?;
+                items.shrink_to_fit();
                 Some(Json::List(items))
             }
             b'{' => {
@@ -63,6 +74,7 @@ impl Rest<'_> {
                     let key = rest.text().filter(|_| rest.skip(":"))?;
                     rest.value(depth + 1).map(|value| fields.push((key, value)))
                 })?;
+                fields.shrink_to_fit();
                 Some(Json::Object(fields))
             }
             _ if self.skip("null") => Some(Json::Null),
@@ -88,13 +100,13 @@ impl Rest<'_> {
     }
 
     fn number(&mut self) -> Option<Json> {
-        let end = self.0.bytes().take_while(|byte| b"0123456789+-.eE".contains(byte)).count();
-        let (digits, rest) = self.0.split_at(end);
+        let end = self.text.bytes().take_while(|byte| b"0123456789+-.eE".contains(byte)).count();
+        let (digits, rest) = self.text.split_at(end);
         let number = match digits.parse::<u64>() {
             Ok(whole) => whole.into(),
             Err(_) => Json::Real(digits.parse().ok().filter(|real: &f64| real.is_finite())?),
         };
-        self.0 = rest;
+        self.text = rest;
         Some(number)
     }
 
@@ -106,9 +118,9 @@ impl Rest<'_> {
                 '"' => return String::from_utf16(&units).ok(),
                 '\\' => match self.letter()? {
                     'u' => {
-                        let (digits, rest) = self.0.split_at_checked(4)?;
+                        let (digits, rest) = self.text.split_at_checked(4)?;
                         units.push(u16::from_str_radix(digits, 16).ok()?);
-                        self.0 = rest;
+                        self.text = rest;
                         continue;
                     }
                     other => char::from(b"\"\\/\x08\x0c\n\r\t"["\"\\/bfnrt".find(other)?]),
@@ -120,26 +132,18 @@ impl Rest<'_> {
     }
 
     fn letter(&mut self) -> Option<char> {
-        let letter = self.0.chars().next()?;
-        self.0 = &self.0[letter.len_utf8()..];
+        let letter = self.text.chars().next()?;
+        self.text = &self.text[letter.len_utf8()..];
         Some(letter)
     }
 }
 
-/// The text of a file as editors and PowerShell save it: UTF-8, or UTF-16 with a byte-order mark.
-pub fn decode_text(bytes: &[u8]) -> Option<String> {
-    let (rest, low) = match bytes {
-        [0xff, 0xfe, rest @ ..] => (rest, 0),
-        [0xfe, 0xff, rest @ ..] => (rest, 1),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => return str::from_utf8(rest).ok().map(String::from),
-    };
-    let unit = |pair: &[u8]| u16::from_le_bytes([pair[low], pair[1 - low]]);
-    String::from_utf16(&rest.chunks_exact(2).map(unit).collect::<Vec<_>>()).ok()
-}
-
 #[cfg(test)]
 mod tests {
+    use cyclometer_testkit::{as_people_save, mutations};
+
     use super::*;
+    use crate::decode_text;
 
     fn sample() -> Json {
         let list =
@@ -149,9 +153,7 @@ mod tests {
 
     #[test]
     fn what_is_written_reads_back_however_it_was_saved() {
-        let text = format!("\u{feff}{}\r\n\r\n", sample().to_string().replace('\n', "\r\n"));
-        let wide = |bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect::<Vec<u8>>();
-        for bytes in [text.clone().into_bytes(), wide(u16::to_le_bytes), wide(u16::to_be_bytes)] {
+        for (_, bytes) in as_people_save(&sample().to_string()) {
             assert_eq!(Json::parse(&decode_text(&bytes).unwrap()), Ok(sample()));
         }
         assert_eq!(Json::parse(r#""\ud83d\ude00\/\t""#), Ok("😀/\t".into()));
@@ -163,8 +165,32 @@ mod tests {
         assert!((0..text.len()).filter_map(|end| text.get(..end)).all(|start| Json::parse(start).is_err()));
         assert_eq!(Json::parse("[1,\n2").unwrap_err(), "it ends too early");
         assert_eq!(Json::parse("[1,\n2 3]").unwrap_err(), "line 2 is not valid JSON");
-        for damaged in ["[".repeat(1 << 20).as_str(), "1e999", "{} {}", "[,]", r#""\é""#, r#""\ud83d""#] {
+        for damaged in ["1e999", "{} {}", "[,]", r#""\é""#, r#""\ud83d""#] {
             assert!(Json::parse(damaged).is_err());
         }
+    }
+
+    #[test]
+    fn limits_are_named() {
+        let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
+        assert!(Json::parse(&nested(DEEPEST)).is_ok());
+        assert_eq!(Json::parse(&nested(1 << 20)).unwrap_err(), "it is nested more than 64 deep");
+        let long = format!("[{}0]", "0,".repeat(MOST_VALUES));
+        assert_eq!(Json::parse(&long).unwrap_err(), "it has more than 4000000 values");
+    }
+
+    #[test]
+    fn a_mutation_that_is_valid_is_read_and_survives_writing() {
+        let mut agreed = 0;
+        for bytes in mutations("json", sample().to_string().as_bytes(), 3000) {
+            if serde_json::from_slice::<serde_json::Value>(&bytes).is_ok() {
+                let written = Json::parse(&decode_text(&bytes).unwrap()).unwrap().to_string();
+                assert_eq!(Json::parse(&written).unwrap().to_string(), written);
+                agreed += 1;
+            } else if let Some(Err(problem)) = decode_text(&bytes).map(|text| Json::parse(&text)) {
+                assert!(!problem.contains('\n'), "{problem}");
+            }
+        }
+        assert!(agreed > 0);
     }
 }

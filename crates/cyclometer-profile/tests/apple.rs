@@ -11,7 +11,7 @@ use cyclometer_profile::apple::{sample, xctrace};
 use cyclometer_profile::module::{AddressRole, RelativeAddress, VirtualAddress};
 use cyclometer_profile::perf;
 use cyclometer_profile::record::{Completeness, DescribedFrame, Record, Sample, StackEntry, WeightUnit};
-use cyclometer_testkit::{corpus, mutations};
+use cyclometer_testkit::{Scratch, as_people_save, corpus, mutations};
 
 fn recording(name: &str) -> Option<String> {
     corpus(&format!("xctrace/{name}")).map(|path| fs::read_to_string(path).unwrap())
@@ -333,6 +333,22 @@ fn a_report_gives_each_call_its_own_samples() {
         assert_eq!((&*unnamed.module.unwrap().path, unnamed.address.unwrap().0.0), ("lib (2)", 0x20));
         assert_eq!(merged.address, None);
     }
+}
+
+#[test]
+fn both_formats_read_the_same_however_they_were_saved() {
+    let scratch = Scratch::new();
+    let path = scratch.path().join("mon profil d'été.txt");
+    for text in [SYNTHETIC_EXPORT, SYNTHETIC_REPORT] {
+        for (habit, bytes) in as_people_save(text) {
+            fs::write(&path, bytes).unwrap();
+            let mut records = Vec::new();
+            cyclometer_profile::input::read(&path, &mut records, &mut |_| {}).unwrap();
+            assert_eq!(records, decode(text).0, "{habit}");
+        }
+    }
+    // Only the labels follow the locale.
+    assert_eq!(decode(&SYNTHETIC_EXPORT.replace("1 ms", "1,25\u{a0}ms")).0, decode(SYNTHETIC_EXPORT).0);
 }
 
 #[test]

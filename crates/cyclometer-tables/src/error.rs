@@ -12,7 +12,7 @@ pub struct Error(pub(crate) String);
 impl Error {
     /// `place` is a file or a URL, as it is shown.
     pub(crate) fn damaged(place: &str, problem: impl fmt::Display) -> Self {
-        Self(format!("{place} is damaged: {problem}"))
+        Self(cyclometer_output::printable(&format!("{place} is damaged: {problem}")).into_owned())
     }
 
     /// For `map_err` on an operation such as "read".

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::Error;
 
 /// Many times the largest file that has been published.
-pub(crate) const MOST_FILE_BYTES: u64 = 128 << 20;
+pub(crate) const MOST_FILE_BYTES: u64 = 64 << 20;
 
 const MOST_LINKS: usize = 4;
 
@@ -88,7 +88,10 @@ impl Files for Directory {
         let path = self.path(path);
         let Some(metadata) = if_present(fs::metadata(&path), &path)? else { return Ok(None) };
         if !metadata.is_file() || metadata.len() > MOST_FILE_BYTES {
-            return Err(Error::cannot("read", &path)("it is not a regular file of a table's size"));
+            return Err(Error::cannot("read", &path)(format!(
+                "it is not a regular file of at most {} MiB",
+                MOST_FILE_BYTES >> 20
+            )));
         }
         if_present(fs::read(&path), &path)
     }

@@ -11,6 +11,10 @@ use crate::files::{Files, is_plain_name};
 
 pub(crate) const NAME: &str = "mapfile.csv";
 
+/// Intel's has some 250 lines, and each pattern may be compiled many times.
+const MOST_LINES: usize = 10_000;
+const LONGEST_LINE_BYTES: usize = 4096;
+
 /// Linux's names for the instruction sets.
 pub(crate) const ISAS: [&str; 3] = ["x86", "arm64", "riscv"];
 
@@ -127,6 +131,9 @@ impl Mapfile {
 fn parse(text: &str) -> Result<Vec<Row>, String> {
     let mut rows = Vec::new();
     for (line, content) in (1..).zip(text.lines().flat_map(|line| line.split('\r'))) {
+        if line > MOST_LINES || content.len() > LONGEST_LINE_BYTES {
+            return Err(format!("it has over {MOST_LINES} lines, or one of over {LONGEST_LINE_BYTES} bytes"));
+        }
         let columns = split_columns(content);
         let column = |index: usize| columns.get(index).map_or("", |column| column.trim());
         let is_blank = (0..columns.len()).all(|index| column(index).is_empty());

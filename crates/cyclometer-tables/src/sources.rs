@@ -6,6 +6,9 @@ use crate::Error;
 use crate::files::{Directory, Files, is_json_name};
 use crate::mapfile::{self, Mapfile, Role, Row};
 
+/// Of the files that are held at once, which may be those of every CPU.
+const MOST_BYTES: usize = 512 << 20;
+
 pub(crate) struct SourceFile {
     /// Relative to the mapfile.
     pub(crate) path: String,
@@ -20,6 +23,7 @@ pub(crate) struct Sources {
     /// The vendor's name and version for the first row.
     pub(crate) title: String,
     pub(crate) files: Vec<SourceFile>,
+    bytes: usize,
     missing: Option<Missing>,
 }
 
@@ -59,7 +63,8 @@ impl Sources {
 
     fn read(files: &dyn Files, mapfile: &Mapfile, rows: &[&Row], has_standard: bool) -> Result<Self, Error> {
         let title = rows.first().map(|row| title(row)).unwrap_or_default();
-        let mut sources = Self { mapfile: mapfile.clone(), title, files: Vec::new(), missing: None };
+        let mut sources =
+            Self { mapfile: mapfile.clone(), title, files: Vec::new(), bytes: 0, missing: None };
         for (index, row) in rows.iter().enumerate() {
             let (is_there, missing): (_, fn(_) -> _) = match row.role {
                 _ if rows[..index].iter().any(|earlier| earlier.path == row.path) => continue,
@@ -96,6 +101,14 @@ impl Sources {
     fn add_file(&mut self, files: &dyn Files, path: String, role: Role) -> Result<bool, Error> {
         let whole = format!("{}{path}", self.mapfile.directory);
         let Some(text) = files.text(&whole)? else { return Ok(false) };
+        self.bytes += text.len();
+        if self.bytes > MOST_BYTES {
+            return Err(Error(format!(
+                "with {}, the tables are over {} MiB",
+                files.show(&whole),
+                MOST_BYTES >> 20
+            )));
+        }
         self.files.push(SourceFile { path, shown: files.show(&whole), role, text });
         Ok(true)
     }

@@ -78,6 +78,7 @@ mod survey;
 mod sys;
 #[doc(hidden)]
 pub mod table;
+mod text;
 #[cfg(feature = "topology")]
 pub mod topology;
 #[cfg(any(not(any(target_os = "linux", target_os = "macos", windows)), test))]
@@ -109,4 +110,6 @@ pub use request::{Request, Split, Target};
 pub use running::Running;
 pub use scope::{Modes, Scope};
 pub use survey::{Capability, Facility, Feature, Status, Survey, Verification};
+#[doc(hidden)]
+pub use text::decode_text;
 pub use value::Value;

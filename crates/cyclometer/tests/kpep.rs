@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cyclometer::Request;
 use cyclometer::kpep::{Placement, Table, TableEvent};
-use cyclometer_testkit::{Scratch, corpus};
+use cyclometer_testkit::{Random, Scratch, corpus};
 
 /// Each table's name, and its number of events.
 const TABLES: [(&str, usize); 8] = [
@@ -86,21 +86,9 @@ fn a_whole_table_can_be_planned() {
     }
 }
 
-/// SplitMix64.
-struct Random(u64);
-
-impl Random {
-    fn below(&mut self, limit: usize) -> usize {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        ((mixed ^ mixed >> 31) % limit as u64) as usize
-    }
-
-    fn shuffle<T>(&mut self, items: &mut [T]) {
-        for last in (1..items.len()).rev() {
-            items.swap(last, self.below(last + 1));
-        }
+fn shuffle<T>(items: &mut [T], random: &mut Random) {
+    for last in (1..items.len()).rev() {
+        items.swap(last, random.below(last + 1));
     }
 }
 
@@ -131,7 +119,7 @@ fn random_sets_agree_with_brute_force_in_any_order() {
         let mut pool: Vec<&TableEvent> = distinct.into_values().collect();
         let mut outcomes = BTreeSet::new();
         for _ in 0..200 {
-            random.shuffle(&mut pool);
+            shuffle(&mut pool, &mut random);
             let mut events = pool[..1 + random.below(10)].to_vec();
             events.sort_by_key(|event| event.counters().count());
             let fewest =
@@ -148,7 +136,7 @@ fn random_sets_agree_with_brute_force_in_any_order() {
             let group = Request::new([format!("{{{}}}", names.join(","))]).unwrap();
             assert_eq!(table.plan(&group).is_ok(), fewest == 1, "{names:?}");
 
-            random.shuffle(&mut events);
+            shuffle(&mut events, &mut random);
             assert_eq!(slots(&plan(&table, &events)), layout, "{names:?}");
         }
         assert_eq!(outcomes.len(), 2, "{} needs sets that fit and sets that do not", table.name());

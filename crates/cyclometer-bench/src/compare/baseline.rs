@@ -1,6 +1,7 @@
 //! Results kept from an earlier run. A baseline is a directory with the JSON document of each bench target.
 
-use std::io::ErrorKind;
+use std::fs::File;
+use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use cyclometer::{Cause, Reason};
@@ -12,6 +13,8 @@ use super::{Contest, evidence};
 use crate::options::{Options, UsageError};
 use crate::sys;
 
+/// A thousand benchmarks take about 6 MB, and twice that as UTF-16.
+const LARGEST_FILE_BYTES: u64 = 128 << 20;
 /// How far a machine's speed is taken to wander between two runs, beyond the scatter within them.
 const DRIFT: f64 = 0.10;
 /// Counts that are the same in every run of the same code, wherever and whenever it runs.
@@ -41,6 +44,14 @@ pub struct Baselines {
 impl Baselines {
     pub(crate) fn is_in_use(&self) -> bool {
         self.save.is_some() || self.compare.is_some()
+    }
+
+    /// Compares the content of two saved files as if the second were this run's, which takes no measuring.
+    #[inline]
+    pub fn compare_files(options: &Options, [old, new]: [&[u8]; 2]) -> Result<Comparison, String> {
+        let keeper = Keeper { compared: Some((String::new(), Saved::parse(old)?)), saved: None };
+        let compared = keeper.compare(options, &Saved::parse(new)?.document);
+        compared.ok_or("it has no benchmarks")?.map_err(|error| error.0)
     }
 }
 
@@ -168,21 +179,29 @@ impl Keeper {
 impl Saved {
     /// `None` if there is no such file.
     fn load(path: &Path) -> Result<Option<Self>, String> {
-        let bytes = match std::fs::read(path) {
+        let mut bytes = Vec::new();
+        match File::open(path).and_then(|file| file.take(LARGEST_FILE_BYTES + 1).read_to_end(&mut bytes)) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             read => read.map_err(|error| format!("the baseline {path:?} cannot be read: {error}"))?,
         };
-        let damaged = |why: &str| format!("the baseline {path:?} is damaged: {why}");
-        let text = decode_text(&bytes).ok_or_else(|| damaged("it is not text"))?;
+        Self::parse(&bytes).map(Some).map_err(|problem| format!("the baseline {path:?} {problem}"))
+    }
+
+    fn parse(bytes: &[u8]) -> Result<Self, String> {
+        if bytes.len() as u64 > LARGEST_FILE_BYTES {
+            return Err(format!("is larger than {} MiB", LARGEST_FILE_BYTES >> 20));
+        }
+        let damaged = |why: &str| format!("is damaged: {why}");
+        let text = decode_text(bytes).ok_or_else(|| damaged("it is not text"))?;
         let document = Json::parse(&text).map_err(|why| damaged(&why))?;
         match document.get("schema") {
             Json::Integer(version) if *version > SCHEMA_VERSION.into() => {
-                Err(format!("the baseline {path:?} is from a later cyclometer, with schema {version}"))
+                Err(format!("is from a later cyclometer, with schema {version}"))
             }
             _ => {
                 let rows = Self::rows_of(&document)
                     .ok_or_else(|| damaged("a key is missing or of the wrong kind"))?;
-                Ok(Some(Self { document, rows }))
+                Ok(Self { document, rows })
             }
         }
     }

@@ -1,6 +1,7 @@
 //! Saved baselines.
 
-use cyclometer_testkit::{Scratch, assert_matches_schema, lost_keys};
+use cyclometer_bench::engine::{Baselines, Options};
+use cyclometer_testkit::{Scratch, as_people_save, assert_matches_schema, lost_keys, mutations};
 use serde_json::Value;
 
 use crate::comparisons::result;
@@ -14,6 +15,8 @@ pub(crate) const TESTS: &[Test] = named![
     no_failure_costs_a_baseline_its_results,
     a_damaged_or_missing_baseline_is_named,
     a_baseline_of_schema_1_opens_whole_and_its_keys_stay,
+    a_baseline_reads_the_same_however_it_was_saved,
+    a_mutated_baseline_is_compared_or_refused_in_one_line,
 ];
 
 fn run(scratch: &Scratch, version: &str, line: &str) -> Ran {
@@ -112,6 +115,8 @@ fn a_damaged_or_missing_baseline_is_named() {
         assert!(ran.code == Some(2) && ran.stderr.lines().count() == 1, "{ran:?}");
         assert!(ran.stderr.contains(name) && ran.stderr.contains(words), "{ran:?}");
     }
+    std::fs::File::create(&file).unwrap().set_len(129 << 20).unwrap();
+    assert_says(&run(&scratch, "old", "steady --baseline ./kept").stderr, "is larger than 128 MiB");
     assert_says(&run(&scratch, "old", "steady --baseline ./other").stderr, "save one with --save-baseline");
     assert_says(&run(&scratch, "old", "steady --save-baseline ./kept").stderr, "warning: replacing it");
     assert_eq!(run(&scratch, "old", "steady --baseline ./kept").code, Some(0));
@@ -136,4 +141,33 @@ fn a_baseline_of_schema_1_opens_whole_and_its_keys_stay() {
         let time = metrics.as_array().unwrap().iter().find(|metric| metric["metric"] == "time").unwrap();
         assert_eq!(time["baseline"]["value"], row["time"]["value"], "{metrics:#}");
     }
+}
+
+fn compared(sides: [&[u8]; 2]) -> Result<String, String> {
+    let comparison = Baselines::compare_files(&Options::from_args(Vec::new()).unwrap(), sides)?;
+    Ok(comparison.text())
+}
+
+fn a_baseline_reads_the_same_however_it_was_saved() {
+    let (_scratch, file) = saved("steady");
+    let text = std::fs::read_to_string(file).unwrap();
+    let expected = compared([text.as_bytes(); 2]).unwrap();
+    for (habit, bytes) in as_people_save(&text) {
+        assert_eq!(compared([&bytes, text.as_bytes()]).as_ref(), Ok(&expected), "{habit}");
+    }
+}
+
+fn a_mutated_baseline_is_compared_or_refused_in_one_line() {
+    let (_scratch, file) = saved("steady");
+    let (intact, mut tables) = (std::fs::read(file).unwrap(), 0);
+    for bytes in mutations("results", &intact, 1000) {
+        match compared([&bytes, &intact]) {
+            Ok(table) => {
+                assert!(!table.contains("NaN"), "{table}");
+                tables += 1;
+            }
+            Err(refusal) => assert!(!refusal.contains('\n'), "{refusal}"),
+        }
+    }
+    assert!(tables > 0);
 }

@@ -30,6 +30,9 @@ const QUALIFIER_TERMS: [(&str, &str); 8] = [
     ("ocr_msr_val=", "offcore_rsp"),
 ];
 
+/// Of a formula with its aliases written out.
+const LONGEST_BYTES: usize = 1 << 20;
+
 const CPU_COUNT: &str = "system.sockets[0].cpus.count * system.socket_count";
 
 pub(super) struct Context<'a> {
@@ -74,7 +77,7 @@ pub(super) fn expression(metric: &Record<'_>, context: &Context<'_>) -> Result<S
     }
     match metric.text("Formula") {
         "" => Err("there is no Formula".to_owned()),
-        formula => Ok(substitute(formula, &meanings)),
+        formula => substitute(formula, &meanings),
     }
 }
 
@@ -94,7 +97,7 @@ pub(super) fn threshold(metric: &Record<'_>, shown: &[(&str, String)]) -> Option
         formula.replace_range(start..start + old.len(), &alias);
         meanings.push((alias, value.clone()));
     }
-    Some(substitute(&formula, &meanings))
+    substitute(&formula, &meanings).ok()
 }
 
 fn aliases<'a>(record: &Record<'a>, list: &str, key: &str) -> Result<Vec<(&'a str, &'a str)>, String> {
@@ -109,7 +112,7 @@ fn aliases<'a>(record: &Record<'a>, list: &str, key: &str) -> Result<Vec<(&'a st
 }
 
 /// Replaces whole words, and drops the spaces inside brackets.
-fn substitute(formula: &str, meanings: &[(String, String)]) -> String {
+fn substitute(formula: &str, meanings: &[(String, String)]) -> Result<String, String> {
     // perf has no `>=`, which Intel uses only to ask whether a latency was measured at all.
     let formula = formula.replace("> =", ">").replace(">=", ">").replace("( ", "(").replace(" )", ")");
     let is_in_word = |letter: char| letter.is_ascii_alphanumeric() || "_.#[]".contains(letter);
@@ -118,8 +121,11 @@ fn substitute(formula: &str, meanings: &[(String, String)]) -> String {
         let word = piece.trim_end_matches(|letter| !is_in_word(letter));
         result += meanings.iter().find(|(alias, _)| alias == word).map_or(word, |(_, meaning)| meaning);
         result += &piece[word.len()..];
+        if result.len() > LONGEST_BYTES {
+            return Err(format!("the Formula unfolds to over {} MiB", LONGEST_BYTES >> 20));
+        }
     }
-    result
+    Ok(result)
 }
 
 /// From `UOPS_RETIRED.MS:c1:e1` to `cpu@UOPS_RETIRED.MS\,cmask\=0x1\,edge\=0x1@`.

@@ -105,13 +105,15 @@ pub(super) fn add_metrics<'a>(draft: &mut Draft<'a>, document: &'a Value, core: 
             "" => (expression, String::new()),
             unit => (expression, format!("1{unit}")),
         };
+        let threshold = formula::threshold(record, &shown).unwrap_or_default();
+        draft.budget.spend_on_text(expression.len() + threshold.len())?;
         draft.metrics.push(NewMetric {
             name,
             pmu: core.to_owned(),
             expression,
             groups: groups(record)?,
             scale_unit,
-            threshold: formula::threshold(record, &shown).unwrap_or_default(),
+            threshold,
             rest: Metric { summary, description, ..Metric::default() },
         });
     }

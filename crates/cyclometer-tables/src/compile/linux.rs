@@ -56,6 +56,7 @@ pub(super) fn add<'a>(
     }
     for record in Record::list(document)? {
         let record = standard.complete(record)?;
+        draft.budget.spend_on_text(record.inherited_bytes())?;
         add_record(draft, &record, topic).map_err(|problem| format!("in {:?}, {problem}", name(&record)))?;
     }
     Ok(())

@@ -1,5 +1,6 @@
 //! From one CPU's files to its [`Table`].
 
+mod budget;
 mod event;
 mod formula;
 mod intel;
@@ -9,6 +10,7 @@ mod record;
 use cyclometer::table::{Contents, Event, Group, Metric, Model, Placement, PmuCounters, Table, checksum};
 use serde_json::Value;
 
+use self::budget::Budget;
 use crate::Error;
 use crate::mapfile::Role;
 use crate::sources::{SourceFile, Sources};
@@ -57,11 +59,14 @@ struct Draft<'a> {
     metrics: Vec<NewMetric<'a>>,
     groups: Vec<Group<'a>>,
     counters: Vec<(String, u8, u8)>,
+    budget: Budget,
 }
 
 pub(crate) fn table(model: &Model, sources: &Sources, origin: &str) -> Result<Table, Error> {
     let mut documents: Vec<(&SourceFile, Value)> = Vec::new();
+    let mut budget = Budget::default();
     for file in &sources.files {
+        budget.spend_on_json(&file.text).map_err(|problem| Error::damaged(&file.shown, problem))?;
         let document =
             serde_json::from_str(&file.text).map_err(|error| Error::damaged(&file.shown, error))?;
         documents.push((file, document));
@@ -69,7 +74,7 @@ pub(crate) fn table(model: &Model, sources: &Sources, origin: &str) -> Result<Ta
     // Each kind of file refers to those before it.
     documents
         .sort_by_key(|(file, _)| (file.role != Role::Standard, matches!(file.role, Role::IntelMetrics(_))));
-    let (mut draft, mut standard) = (Draft::default(), linux::Standard::default());
+    let (mut draft, mut standard) = (Draft { budget, ..Draft::default() }, linux::Standard::default());
     for (file, document) in &documents {
         let outcome = match file.role {
             Role::Standard => standard.add(document),

@@ -24,6 +24,11 @@ impl<'a> Record<'a> {
         Self { base: Some(base.own), ..self }
     }
 
+    /// How much text it takes from its base, at most.
+    pub(super) fn inherited_bytes(&self) -> usize {
+        self.base.into_iter().flat_map(Map::values).filter_map(Value::as_str).map(str::len).sum()
+    }
+
     pub(super) fn value(&self, key: &str) -> &'a Value {
         self.own.get(key).or_else(|| self.base?.get(key)).unwrap_or(&Value::Null)
     }

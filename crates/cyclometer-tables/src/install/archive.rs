@@ -2,6 +2,7 @@
 //!
 //! Only regular files with plain names are ever made, so nothing can be written outside the target.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::num::NonZeroUsize;
@@ -17,6 +18,9 @@ use crate::{Error, mapfile};
 
 /// Many times all of Linux's and Intel's tables together.
 const MOST_BYTES: u64 = 1 << 30;
+
+/// Of what describes one entry: its name, its link and its attributes.
+const MOST_HEADER_BYTES: u64 = 16 << 20;
 
 /// Four times what `xz -9` uses.
 const MOST_DICTIONARY_BYTES: usize = 256 << 20;
@@ -34,13 +38,15 @@ pub fn unpack(archive: &Path, target: &Path) -> Result<(), Error> {
 pub(super) fn unpack_watched(archive: &Path, target: &Path, watcher: Watcher<'_>) -> Result<(), Error> {
     let shown = archive.display().to_string();
     let damaged = |cause: io::Error| Error::damaged(&shown, cause);
-    let mut tar = tar::Archive::new(open(archive)?);
+    let room = Cell::new(MOST_HEADER_BYTES);
+    let mut tar = tar::Archive::new(Rationed { inner: open(archive)?, room: &room });
     let target = Directory(target.to_owned());
     let mut kept_bytes = 0;
     for entry in tar.entries().map_err(damaged)? {
         let mut entry = entry.map_err(damaged)?;
         let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
         report(watcher, Step::Reading { name: &path, bytes: entry.raw_file_position() })?;
+        room.set(entry.size().saturating_add(MOST_HEADER_BYTES));
         let Some(path) = place_of(&path) else { continue };
         let link = entry.link_name_bytes().map(|link| String::from_utf8_lossy(&link).into_owned());
         let mut bytes = Vec::new();
@@ -67,9 +73,24 @@ pub(super) fn unpack_watched(archive: &Path, target: &Path, watcher: Watcher<'_>
         target.write(&path, &bytes)?;
     }
     // An archive ends with two empty blocks, of which one is read. A compressor's checksum comes after them.
-    match io::copy(&mut tar.into_inner().take(MOST_FILE_BYTES), &mut io::sink()).map_err(damaged)? {
+    match io::copy(&mut tar.into_inner().inner.take(MOST_FILE_BYTES), &mut io::sink()).map_err(damaged)? {
         0 => Err(Error::damaged(&shown, "it is cut short")),
         _ => Ok(()),
+    }
+}
+
+/// The tar crate holds a long name whole, however long it claims to be.
+struct Rationed<'a, R> {
+    inner: R,
+    room: &'a Cell<u64>,
+}
+
+impl<R: Read> Read for Rationed<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.inner.read(buffer)?;
+        let too_long = || io::Error::other(format!("a header is over {} MiB", MOST_HEADER_BYTES >> 20));
+        self.room.set(self.room.get().checked_sub(length as u64).ok_or_else(too_long)?);
+        Ok(length)
     }
 }
 

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use cyclometer::table::{Model, NoTable, Store, Table};
 use cyclometer_tables::{Error, Installation, Tree};
-use cyclometer_testkit::Scratch;
+use cyclometer_testkit::{Scratch, as_people_save, mutations};
 
 const MAPFILE: (&str, &str) = ("x86/mapfile.csv", "Acme-6-1,v1,one,core\n");
 const EVENTS: (&str, &str) = ("x86/one/a.json", r#"[{"EventName": "A.B", "EventCode": "0x12"}]"#);
@@ -119,7 +119,7 @@ fn damage_is_named_in_one_line() {
         (r#"[{"EventName": "A.B", "EventCode": "c0"}]"#, r#"in "A.B", EventCode is "c0""#),
         (r#"[{"EventName": "A.B", "EventCode": "1", "UMask": -1}]"#, "UMask is -1"),
         (r#"[{"EventName": "A.B"}]"#, "no EventCode"),
-        (r#"[{"ArchStdEvent": "NOWHERE"}]"#, "NOWHERE"),
+        (r#"[{"ArchStdEvent": "NO\nWHERE"}]"#, r"NO\nWHERE"),
         (r#"[{"MetricName": "m"}]"#, "no MetricExpr"),
         ("a.json", "links never end"),
         ("b.json", "missing"),
@@ -128,6 +128,46 @@ fn damage_is_named_in_one_line() {
         let Err(NoTable::Damaged(line)) = compile(&[MAPFILE, (EVENTS.0, text)]) else { panic!("{cause}") };
         assert!(line.contains("a.json is damaged") && line.contains(cause) && !line.contains('\n'), "{line}");
     }
+}
+
+#[test]
+fn tables_read_the_same_however_they_were_saved() {
+    let scratch = Scratch::new();
+    let root = scratch.path().join("mes tables été");
+    write(&root, &[MAPFILE, EVENTS]);
+    for ((habit, mapfile), (_, events)) in as_people_save(MAPFILE.1).into_iter().zip(as_people_save(EVENTS.1))
+    {
+        fs::write(root.join(MAPFILE.0), mapfile).unwrap();
+        fs::write(root.join(EVENTS.0), events).unwrap();
+        assert_eq!(
+            terms(&Tree::open(&root).unwrap().compile(&model()).unwrap()),
+            "cpu/event=0x12/",
+            "{habit}"
+        );
+    }
+}
+
+#[test]
+fn a_mutation_is_refused_in_one_line_or_gives_a_table_that_reads_back() {
+    let entries = r#"[{"EventName": "A.B", "EventCode": "0x12", "Counter": "0,1", "BriefDescription": "a\tb\nc"},
+        {"MetricName": "m", "MetricExpr": "A.B / 2", "MetricGroup": "G", "ScaleUnit": "100%"}]"#;
+    let (scratch, mut compiled) = (Scratch::new(), 0);
+    for (path, text) in [MAPFILE, (EVENTS.0, entries)] {
+        write(scratch.path(), &[MAPFILE, (EVENTS.0, entries)]);
+        for bytes in mutations("vendors", text.as_bytes(), 200) {
+            fs::write(scratch.path().join(path), bytes).unwrap();
+            match Tree::open(scratch.path()).unwrap().compile(&model()) {
+                Ok(table) => {
+                    write(scratch.path(), &[(&Table::file_name(&model()), table.as_str())]);
+                    let read = Table::read(scratch.path(), &model()).unwrap().unwrap();
+                    assert!(read.events().eq(table.events()) && read.metrics().eq(table.metrics()));
+                    compiled += 1;
+                }
+                Err(refusal) => assert!(!refusal.to_string().contains('\n'), "{refusal}"),
+            }
+        }
+    }
+    assert!(compiled > 0);
 }
 
 #[test]

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use plist::{Dictionary, Value};
 
 use super::{Architecture, CounterSet, Table, TableEvent};
+use crate::decode_text;
 
 /// Thirty times the largest table known.
 const LARGEST_FILE_BYTES: usize = 4 << 20;
@@ -114,18 +115,21 @@ fn property_list(bytes: &[u8]) -> Result<Value, String> {
     if bytes.trim_ascii().is_empty() {
         return Err("it is empty".to_owned());
     }
-    if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
-        return Err("it is UTF-16; save it as UTF-8, or copy the original again".to_owned());
-    }
+    let mut rationed = Rationed { bytes: Cursor::new(bytes), ration: Rationed::FULL };
     let parsed = if bytes.starts_with(b"bplist") {
-        Value::from_reader(Rationed { bytes: Cursor::new(bytes), ration: Rationed::FULL })
+        Value::from_reader(&mut rationed)
     } else {
-        Value::from_reader_xml(bytes)
+        Value::from_reader_xml(decode_text(bytes).as_ref().map_or(bytes, String::as_bytes))
     };
     parsed.map_err(|error| {
         // The parser names its error as a Rust value, which may quote the file.
         let text = error.to_string();
         let kind: String = text.chars().take_while(char::is_ascii_alphanumeric).collect();
+        match kind.as_str() {
+            "Io" if rationed.ration == 0 => return "it unfolds to far more than any table".to_owned(),
+            "DepthLimit" => return "it is nested more than 128 deep".to_owned(),
+            _ => {}
+        }
         let place =
             text.rsplit_once(" (offset ").map(|(_, rest)| format!(" at byte {}", rest.trim_end_matches(')')));
         format!(
@@ -151,9 +155,8 @@ impl Rationed<'_> {
 impl Read for Rationed<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.bytes.read(buffer)?;
-        let left = self.ration.checked_sub(length.max(Self::LEAST_CHARGE));
-        self.ration = left.ok_or(io::ErrorKind::FileTooLarge)?;
-        Ok(length)
+        self.ration = self.ration.saturating_sub(length.max(Self::LEAST_CHARGE));
+        if self.ration == 0 { Err(io::ErrorKind::FileTooLarge.into()) } else { Ok(length) }
     }
 }
 
@@ -209,6 +212,8 @@ impl<'a> Fields<'a> {
 
 #[cfg(test)]
 mod tests {
+    use cyclometer_testkit::{as_people_save, mutations};
+
     use super::super::synthetic;
     use super::*;
 
@@ -256,15 +261,21 @@ mod tests {
     }
 
     #[test]
-    fn any_cut_or_changed_byte_gives_a_table_or_one_line() {
+    fn xml_reads_the_same_however_it_was_saved() {
+        let xml = format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n{}\n", synthetic::m1());
+        for (habit, bytes) in as_people_save(&xml) {
+            assert_eq!(Table::parse(&bytes), Ok(Table::parse(xml.as_bytes()).unwrap()), "{habit}");
+        }
+    }
+
+    #[test]
+    fn any_cut_or_mutation_gives_a_sound_table_or_one_line() {
         for whole in [binary(&synthetic::skylake()), synthetic::skylake().into_bytes()] {
-            for index in 0..whole.len() {
-                let mut changed = whole.clone();
-                changed[index] ^= 1 << (index % 8);
-                for problem in
-                    [&whole[..index], &changed].map(Table::parse).into_iter().filter_map(Result::err)
-                {
-                    assert!(!problem.contains('\n') && problem.len() < 300, "{problem}");
+            let cuts = (0..whole.len()).map(|length| whole[..length].to_vec());
+            for bytes in cuts.chain(mutations("kpep", &whole, 1500)) {
+                match Table::parse(&bytes) {
+                    Ok(table) => assert!(table.events.iter().all(|event| !event.counters.is_empty())),
+                    Err(problem) => assert!(!problem.contains('\n') && problem.len() < 300, "{problem}"),
                 }
             }
         }
@@ -279,6 +290,6 @@ mod tests {
         let offsets_at = bytes.len() as u64;
         bytes.extend((0..=DEPTH).map(|object| 8 + 3 * object).chain([0, 0, 0, 0, 0, 0, 1, 1]));
         bytes.extend([u64::from(DEPTH) + 1, 0, offsets_at].into_iter().flat_map(u64::to_be_bytes));
-        assert!(Table::parse(&bytes).unwrap_err().contains("(Io"));
+        assert!(Table::parse(&bytes).unwrap_err().contains("unfolds"));
     }
 }

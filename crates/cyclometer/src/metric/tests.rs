@@ -119,6 +119,27 @@ fn operators_have_perfs_precedence() {
 }
 
 #[test]
+fn a_mutation_is_refused_in_one_line_or_keeps_its_value_in_parentheses() {
+    let formula = "-(ev.2 + 1e3 * ev.7) / max(ev.3, 2) % 7 if #smt_on & ev.1 > 0 else d_ratio(ev.6, .5)";
+    let mut evaluated = 0;
+    for bytes in cyclometer_testkit::mutations("formulas", formula.as_bytes(), 3000) {
+        let text = String::from_utf8_lossy(&bytes);
+        match compile(&format!("x={text}")) {
+            Ok(metrics) if metrics.metrics.len() == 1 && !text.ends_with(',') => {
+                let bare = value(&text);
+                assert!(bare.amount().is_none_or(|amount| amount.as_f64().is_finite()), "{text}");
+                assert_eq!(value(&format!("( {text} )")).amount(), bare.amount(), "{text}");
+                evaluated += 1;
+            }
+            Ok(_) => {}
+            Err(error) => assert!(!error.to_string().contains('\n'), "{text}"),
+        }
+    }
+    assert!(evaluated > 0);
+    assert!(refusal(&format!("x={}1", "1+".repeat(70_000))).ends_with("longer than 128 KiB"));
+}
+
+#[test]
 fn constants_describe_the_machine() {
     for (name, expected) in [
         ("#SMT_on", 1.0),
@@ -194,7 +215,7 @@ fn bad_input_is_named_in_one_line() {
 #[test]
 fn no_text_takes_the_stack_or_exponential_time() {
     for piece in ["(", "-", "1 if 1 else ", "min(1,"] {
-        assert!(refusal(&format!("x={}1", piece.repeat(50_000))).contains("nested too deeply"), "{piece}");
+        assert!(refusal(&format!("x={}1", piece.repeat(10_000))).contains("nested too deeply"), "{piece}");
     }
     assert_eq!(value(&vec!["ev.1"; 2000].join(" - ")), real(-1998.0));
     let doubling = |steps: usize| {

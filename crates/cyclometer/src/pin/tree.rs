@@ -39,8 +39,8 @@ impl Tree {
         // Opening a pipe would wait for ever.
         path.is_file().then_some(())?;
         fs::File::open(path).ok()?.take(LARGEST_FILE_BYTES).read_to_end(&mut bytes).ok()?;
-        let is_padding = |letter: char| letter.is_whitespace() || matches!(letter, '\0' | '\u{feff}');
-        Some(String::from_utf8_lossy(&bytes).trim_matches(is_padding).to_owned())
+        let text = crate::decode_text(&bytes).unwrap_or_else(|| String::from_utf8_lossy(&bytes).into_owned());
+        Some(text.trim_matches(|letter: char| letter.is_whitespace() || letter == '\0').to_owned())
     }
 
     pub(crate) fn number(&self, path: &str) -> Option<u64> {

@@ -7,6 +7,8 @@
 //! ```
 
 use std::fmt;
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 use super::{Event, Group, Metric, Model, NoTable, Placement, PmuCounters, Precise};
@@ -15,6 +17,8 @@ use super::{Event, Group, Metric, Model, NoTable, Placement, PmuCounters, Precis
 pub(super) const SIGNATURE: &str = "cyclometer-table\t1\t";
 /// Has the same number, so that versions can share a cache.
 const EXTENSION: &str = "v1.table";
+/// Above any that the compiler's own limits let it write.
+const LARGEST_FILE_BYTES: u64 = 256 << 20;
 
 /// The events and metrics of one model of CPU.
 #[derive(Clone)]
@@ -46,11 +50,13 @@ impl Table {
             let path = path.display();
             NoTable::Damaged(format!("cannot use {path}: {problem}; `cyclometer tables` compiles it again"))
         };
-        let text = match std::fs::read_to_string(&path) {
-            Ok(text) => text,
+        let mut text = String::new();
+        // What is cut off here fails the checksum.
+        match File::open(&path).and_then(|file| file.take(LARGEST_FILE_BYTES).read_to_string(&mut text)) {
+            Ok(_) => {}
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(None),
             Err(error) => return Err(damaged(&error)),
-        };
+        }
         let Some((sum, rest)) = text.strip_prefix(SIGNATURE).and_then(|rest| rest.split_once('\n')) else {
             return Err(damaged(&"it is not a table in this version's format"));
         };

@@ -16,6 +16,10 @@ use super::{Access, Breakpoint, CacheEvent, Event, GroupId, Modifiers, Portable,
 use crate::Error;
 
 const MODIFIER_LETTERS: &str = "ukhGHIDeWpPSb";
+/// A group's are copied to each member.
+const MOST_MODIFIERS: usize = 32;
+/// Linux's limit for one argument of a command.
+const LONGEST_LIST_BYTES: usize = 128 << 10;
 
 /// Terms that change neither what is counted nor a total.
 const IDLE_TERMS: [&str; 3] = ["metric-id", "percore", "inherit"];
@@ -35,6 +39,10 @@ const SAMPLING_TERMS: [&str; 10] = [
 
 /// Appends the events of `list` to `events`.
 pub(crate) fn parse_into(list: &str, events: &mut Vec<Event>) -> Result<(), Error> {
+    if list.len() > LONGEST_LIST_BYTES {
+        let problem = format!("the list is longer than {} KiB", LONGEST_LIST_BYTES >> 10);
+        return Err(Error::Syntax { input: format!("{list:.40}…"), column: 1, problem });
+    }
     let mut parser = Parser { input: list, offset: 0 };
     loop {
         parser.item(events)?;
@@ -150,7 +158,7 @@ impl<'a> Parser<'a> {
                 part if part.chars().all(|letter| MODIFIER_LETTERS.contains(letter)) => {
                     apply(part, modifiers)
                 }
-                part => whole = format!("{whole}:{part}"),
+                part => whole.extend([":", part]),
             }
         }
         Ok(match whole.split_once(':') {
@@ -254,6 +262,9 @@ impl<'a> Parser<'a> {
                 &format!("`{letter}` is not a modifier; they are {MODIFIER_LETTERS}"),
             )),
             None if letters.is_empty() => Err(self.error("expected modifiers, such as u or k")),
+            None if letters.len() > MOST_MODIFIERS => {
+                Err(self.error_at(start, "there are too many modifiers"))
+            }
             None => Ok(letters),
         }
     }

@@ -116,3 +116,36 @@ fn any_short_input_gives_events_or_one_line() {
         }
     }
 }
+
+#[test]
+fn a_mutation_gives_events_that_stand_alone_or_a_column_within_it() {
+    let list =
+        "{cycles,cpu/event=0xa8,inv/,cs:k}:u,LLC-loads:pp,r1a8,mem:0x10/8:w,sched:sched_*,skl::A:B:c=1";
+    let mut parsed = 0;
+    for bytes in cyclometer_testkit::mutations("events", list.as_bytes(), 5000) {
+        let text = String::from_utf8_lossy(&bytes);
+        match parse(&text) {
+            Ok(events) => {
+                for event in events.iter().filter(|event| event.group.is_none()) {
+                    let alone = parse(&event.label).unwrap().remove(0);
+                    assert_eq!(
+                        (&alone.selector, alone.modifiers),
+                        (&event.selector, event.modifiers),
+                        "{text}"
+                    );
+                }
+                parsed += 1;
+            }
+            Err(Error::Syntax { column, .. }) => assert!(column <= text.chars().count() + 1, "{text}"),
+            Err(other) => panic!("{text}: {other}"),
+        }
+    }
+    assert!(parsed > 0);
+}
+
+#[test]
+fn limits_are_named() {
+    let refusal = |list: String| parse(&list).unwrap_err().to_string();
+    assert!(refusal("cs,".repeat(50_000) + "cs").ends_with("…\": the list is longer than 128 KiB"));
+    assert!(refusal(format!("{{cs,cs}}:{}", "u".repeat(33))).ends_with("too many modifiers"));
+}
