@@ -18,6 +18,8 @@ use crate::Error;
 const MODIFIER_LETTERS: &str = "ukhGHIDeWpPSb";
 /// A group's are copied to each member.
 const MOST_MODIFIERS: usize = 32;
+/// Above all the events of a core. The time to plan grows with the square of their number.
+const MOST_EVENTS: usize = 4096;
 /// Linux's limit for one argument of a command.
 const LONGEST_LIST_BYTES: usize = 128 << 10;
 
@@ -39,13 +41,16 @@ const SAMPLING_TERMS: [&str; 10] = [
 
 /// Appends the events of `list` to `events`.
 pub(crate) fn parse_into(list: &str, events: &mut Vec<Event>) -> Result<(), Error> {
+    let too_long = |problem| Error::Syntax { input: format!("{list:.40}…"), column: 1, problem };
     if list.len() > LONGEST_LIST_BYTES {
-        let problem = format!("the list is longer than {} KiB", LONGEST_LIST_BYTES >> 10);
-        return Err(Error::Syntax { input: format!("{list:.40}…"), column: 1, problem });
+        return Err(too_long(format!("the list is longer than {} KiB", LONGEST_LIST_BYTES >> 10)));
     }
-    let mut parser = Parser { input: list, offset: 0 };
+    let (mut parser, earlier) = (Parser { input: list, offset: 0 }, events.len());
     loop {
         parser.item(events)?;
+        if events.len() - earlier > MOST_EVENTS {
+            return Err(too_long(format!("the list has more than {MOST_EVENTS} events")));
+        }
         parser.skip_spaces();
         if parser.rest().is_empty() {
             return Ok(());

@@ -147,5 +147,6 @@ fn a_mutation_gives_events_that_stand_alone_or_a_column_within_it() {
 fn limits_are_named() {
     let refusal = |list: String| parse(&list).unwrap_err().to_string();
     assert!(refusal("cs,".repeat(50_000) + "cs").ends_with("…\": the list is longer than 128 KiB"));
+    assert!(refusal("cs,".repeat(4096) + "cs").ends_with("more than 4096 events"));
     assert!(refusal(format!("{{cs,cs}}:{}", "u".repeat(33))).ends_with("too many modifiers"));
 }
