@@ -254,13 +254,13 @@ mod tests {
         expected.set_mmap_data(1);
         expected.set_remove_on_exec(1);
         let modes = bindings::PERF_SAMPLE_BRANCH_USER | bindings::PERF_SAMPLE_BRANCH_KERNEL;
-        assert_eq!(raw.branch_sample_type, (bindings::PERF_SAMPLE_BRANCH_ANY | modes).into());
+        assert_eq!(raw.branch_sample_type, u64::from(bindings::PERF_SAMPLE_BRANCH_ANY | modes));
         assert_eq!(raw.aux_watermark, 7);
         assert_eq!(raw._bitfield_1, expected._bitfield_1);
         assert_eq!((raw.config, raw.config3, raw.bp_type, raw.sample_stack_user), (1, 4, 5, 64));
         assert_eq!(
             raw.read_format,
-            (bindings::PERF_FORMAT_TOTAL_TIME_RUNNING | bindings::PERF_FORMAT_LOST).into()
+            u64::from(bindings::PERF_FORMAT_TOTAL_TIME_RUNNING | bindings::PERF_FORMAT_LOST)
         );
     }
 }
