@@ -94,6 +94,25 @@ fn compressed_records_cannot_expand_without_bound() {
 }
 
 #[test]
+fn etl_buffers_cannot_all_expand_at_once() {
+    let buffer = |size: u64, filled: u64, flags: u64, body: &[u8]| {
+        let mut bytes =
+            [&words(&[size | filled << 32, 0, 0, 0, 0, 0, filled | flags << 32, 0, 0]), body].concat();
+        bytes.resize(size as usize, 0);
+        bytes
+    };
+    let session = buffer(400, 400, 0, &words(&[0xc002_0002 | 328 << 32]));
+    // A sample at time 1, and then an event of 8 KiB at time 2, which one match repeats to fill 16 MiB.
+    let mut events = words(&[0xc011_0002 | 32 << 32 | 0x0f2e << 48, 1, 0x1000, 1 << 32 | 7]);
+    events.extend(words(&[0xc011_0002 | 8192 << 32 | 0x7f7f << 48, 2]));
+    events.resize(32 + 8192, 0);
+    let literals = events.chunks(32).flat_map(|literals| [&[0; 4], literals].concat());
+    let packed: Vec<u8> = literals.chain([0, 0, 0, 0x80, 0xff, 0xff, 15, 255, 0, 0, 0, 0, 0, 1]).collect();
+    let file = [session, buffer(17_000, 72 + 32 + 2047 * 8192, 0x40, &packed).repeat(70)].concat();
+    assert_cut(&file, b"", 5, "the first of 65 places");
+}
+
+#[test]
 fn forks_share_their_mappings() {
     let map = |process: u64, page: u64| record(1, &[process << 32 | process, page << 12, 4096, 0, 0x612f]);
     let fork = |child: u64| record(7, &[1 << 32 | child, 1 << 32 | child, 0]);

@@ -1,6 +1,6 @@
 //! Perf maps, in which runtimes list the code that they generate: `START SIZE name`, in hexadecimal.
 
-use std::fs::{self, Metadata};
+use std::fs::Metadata;
 
 use cyclometer::ProcessId;
 
@@ -51,7 +51,7 @@ pub(super) fn open<'a>(
 #[cfg(unix)]
 fn has_trusted_owner(map: &Metadata) -> bool {
     use std::os::unix::fs::MetadataExt;
-    let user = fs::metadata("/proc/self").map(|process| process.uid());
+    let user = std::fs::metadata("/proc/self").map(|process| process.uid());
     user.is_ok_and(|user| user == 0 || map.uid() == 0 || map.uid() == user)
 }
 
