@@ -8,6 +8,7 @@ use std::sync::Barrier;
 
 use cyclometer::{Counters, ProcessId, Reading, Request, Split, Target};
 use cyclometer_testkit::aftermath::{after_setup, eventually};
+use cyclometer_testkit::lacks_hardware;
 use cyclometer_workloads::FreshPages;
 
 const THREADS: usize = 1000;
@@ -86,6 +87,9 @@ fn a_process_of_a_thousand_threads_is_counted_whole_however_few_descriptors_ther
 
 #[test]
 fn each_of_a_thousand_threads_has_its_part() {
+    if count_own_pages().is_none_or(|reading| reading.source() != "perf_event") {
+        return lacks_hardware("only perf counts each thread of a process");
+    }
     alone("$(ulimit -H -n)", || {
         let reading = count_the_process(Split::Thread);
         let counts = reading.parts().iter().filter_map(|part| part.value.exact_count());

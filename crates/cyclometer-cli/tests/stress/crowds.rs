@@ -55,6 +55,10 @@ fn record_samples_a_command_s_crowd() {
 
 #[test]
 fn top_follows_ten_thousand_children_and_marks_its_total() {
+    // Without perf, a running process's children are not counted.
+    if !may_sample() {
+        return;
+    }
     let room = Room::new();
     let ran = room.run(crowd(&mut room.command(":", "top -I 200 -e page-faults --json - --"), "children"));
     let total = ran.json()["readings"][0].take();
