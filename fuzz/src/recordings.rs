@@ -4,19 +4,18 @@ use std::hint::black_box;
 use std::io::Cursor;
 use std::path::Path;
 
-use cyclometer_profile::apple::xctrace::contents::Run;
-use cyclometer_profile::apple::xctrace::{summaries, totals};
-use cyclometer_profile::etw::etl;
-use cyclometer_profile::profile::Profile;
-use cyclometer_profile::record::Sink;
-use cyclometer_profile::spe::{Midr, operations};
-use cyclometer_profile::sum::Summer;
-use cyclometer_profile::symbols::Search;
-use cyclometer_profile::trace::{Format, Listener, Trace};
-use cyclometer_profile::view::{Inlined, NamedProfile};
-use cyclometer_profile::{
-    HotBranches, Hotspots, KernelEvent, MemoryAccesses, Unreadable, branches, input, memory, perf,
-};
+use cyclometer_profile::engine::apple::xctrace::contents::Run;
+use cyclometer_profile::engine::apple::xctrace::{summaries, totals};
+use cyclometer_profile::engine::etw::etl;
+use cyclometer_profile::engine::profile::Profile;
+use cyclometer_profile::engine::record::Sink;
+use cyclometer_profile::engine::spe::{Midr, operations};
+use cyclometer_profile::engine::sum::Summer;
+use cyclometer_profile::engine::symbols::Search;
+use cyclometer_profile::engine::trace::{Format, Listener, Trace};
+use cyclometer_profile::engine::view::{Inlined, NamedProfile};
+use cyclometer_profile::engine::{input, perf};
+use cyclometer_profile::{HotBranches, Hotspots, KernelEvent, MemoryAccesses, Unreadable, branches, memory};
 
 use crate::accepted;
 

@@ -2,7 +2,7 @@
 
 use std::io::ErrorKind;
 
-use cyclometer_profile::apple::instruments::Failure;
+use cyclometer_profile::engine::apple::instruments::Failure;
 
 /// Wider than `ExitCode`, since a Windows program's code has 32 bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

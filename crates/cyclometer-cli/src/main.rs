@@ -91,7 +91,7 @@ enum Command {
 }
 
 fn main() {
-    cyclometer_profile::symbols::hush_contained_panics();
+    cyclometer_profile::engine::symbols::hush_contained_panics();
     // These pass on their program's status, so their own failures need codes that programs seldom use.
     let words: Vec<_> = std::env::args_os().skip(1).take(2).collect();
     let runs_a_program = words == ["mem", "record"]

@@ -2,11 +2,6 @@
 
 use cyclometer::{Reason, Value};
 
-/// Whether an event is a height that was reached, so that its intervals must not be added or timed.
-pub(crate) fn is_level(event: &str) -> bool {
-    event.eq_ignore_ascii_case("peak-memory")
-}
-
 /// It is 64 bits wide, and past those it becomes an estimate. It never wraps, and never falls.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Total(Option<Value>);

@@ -10,7 +10,7 @@ use std::io::{Read, Write};
 use std::process::{Command, Stdio};
 
 use cyclometer::{Feature, Status, Survey};
-use cyclometer_profile::trace::Format;
+use cyclometer_profile::engine::trace::Format;
 use cyclometer_profile::{FieldValue, Tracer};
 use cyclometer_testkit::{
     Guest, Scratch, as_nobody, assert_matches_schema, corpus, has_tool, lacks_hardware, lacks_tool,

@@ -5,7 +5,7 @@
 /// It displays as one line, whatever it quotes from the recording.
 #[derive(Debug, thiserror::Error)]
 #[error("{}", cyclometer_output::printable(.0))]
-pub struct Unreadable(pub String);
+pub struct Unreadable(pub(crate) String);
 
 #[cfg(test)]
 mod tests {

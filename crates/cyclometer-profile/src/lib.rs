@@ -12,45 +12,25 @@ pub mod memory;
 
 mod bytes;
 
-// What the `cyclometer` command builds on. These modules are no part of the stable API.
-#[doc(hidden)]
-pub mod apple;
-#[doc(hidden)]
-pub mod data_source;
-#[doc(hidden)]
-pub mod diff;
-#[doc(hidden)]
-pub mod error;
-#[doc(hidden)]
-pub mod etw;
-#[doc(hidden)]
-pub mod export;
-#[doc(hidden)]
-pub mod input;
-#[doc(hidden)]
-pub mod kept;
-#[doc(hidden)]
-pub mod live;
-#[doc(hidden)]
-pub mod module;
-#[doc(hidden)]
-pub mod perf;
-#[doc(hidden)]
-pub mod profile;
-#[doc(hidden)]
-pub mod record;
-#[doc(hidden)]
-pub mod spe;
-#[doc(hidden)]
-pub mod sum;
-#[doc(hidden)]
-pub mod symbols;
-#[doc(hidden)]
-pub mod trace;
-#[doc(hidden)]
-pub mod unwind;
-#[doc(hidden)]
-pub mod view;
+mod apple;
+mod data_source;
+mod diff;
+mod error;
+mod etw;
+mod export;
+mod input;
+mod kept;
+mod live;
+mod module;
+mod perf;
+mod profile;
+mod record;
+mod spe;
+mod sum;
+mod symbols;
+mod trace;
+mod unwind;
+mod view;
 
 pub use branches::HotBranches;
 pub use error::Unreadable;
@@ -58,3 +38,36 @@ pub use live::{Profiler, Recording, SamplingError, Tracer};
 pub use memory::MemoryAccesses;
 pub use trace::{FieldValue, KernelEvent, SystemCallTotals, TraceSummary};
 pub use view::{CodePlace, HotFunction, HotLine, Hotspots};
+
+/// What the `cyclometer` command builds on. It is no part of the stable API.
+#[doc(hidden)]
+pub mod engine {
+    macro_rules! share {
+        ($($module:ident),+) => {
+            $(pub mod $module {
+                pub use crate::$module::*;
+            })+
+        };
+    }
+
+    share!(
+        apple,
+        data_source,
+        diff,
+        etw,
+        export,
+        input,
+        kept,
+        live,
+        module,
+        perf,
+        profile,
+        record,
+        spe,
+        sum,
+        symbols,
+        trace,
+        unwind,
+        view
+    );
+}

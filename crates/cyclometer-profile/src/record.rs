@@ -5,6 +5,7 @@
 use std::num::NonZeroU16;
 use std::time::Duration;
 
+pub use cyclometer::sampling::{Completeness, SwitchKind};
 pub use cyclometer::topology::NodeId;
 use cyclometer::{CpuId, ProcessId, ThreadId};
 
@@ -74,21 +75,6 @@ pub struct DescribedFrame {
     pub address: Option<(RelativeAddress, AddressRole)>,
     /// Serves where the module's own symbols are not at hand.
     pub symbol: Option<Symbol>,
-}
-
-/// Whether a stack reaches its thread's first function.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Completeness {
-    /// It does.
-    Complete,
-    /// The copy of the stack, or the limit on depth, ended first.
-    TooDeep,
-    /// A frame had no usable unwinding data or frame pointer.
-    Broken,
-    /// The recording does not tell. The outermost function's name may.
-    Unknown,
-    /// Only the running instruction was recorded.
-    NotRecorded,
 }
 
 /// One observation of a thread.
@@ -175,17 +161,6 @@ pub struct Mapping {
     pub offset: RelativeAddress,
     /// What was mapped.
     pub module: Module,
-}
-
-/// Which way a thread moved.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum SwitchKind {
-    /// Onto a CPU.
-    In,
-    /// Off it, to wait.
-    Blocked,
-    /// Off it, though it could have run on.
-    Preempted,
 }
 
 /// Samples that are missing.

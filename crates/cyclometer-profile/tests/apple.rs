@@ -6,11 +6,13 @@ use std::fs;
 use std::io::{Cursor, Read};
 
 use cyclometer::{ProcessId, ThreadId};
-use cyclometer_profile::apple::xctrace::contents::Run;
-use cyclometer_profile::apple::{sample, xctrace};
-use cyclometer_profile::module::{AddressRole, RelativeAddress, VirtualAddress};
-use cyclometer_profile::perf;
-use cyclometer_profile::record::{Completeness, DescribedFrame, Record, Sample, StackEntry, WeightUnit};
+use cyclometer_profile::engine::apple::xctrace::contents::Run;
+use cyclometer_profile::engine::apple::{sample, xctrace};
+use cyclometer_profile::engine::module::{AddressRole, RelativeAddress, VirtualAddress};
+use cyclometer_profile::engine::perf;
+use cyclometer_profile::engine::record::{
+    Completeness, DescribedFrame, Record, Sample, StackEntry, WeightUnit,
+};
 use cyclometer_testkit::{Scratch, as_people_save, corpus, mutations};
 
 fn recording(name: &str) -> Option<String> {
@@ -22,7 +24,7 @@ struct Decoded(Vec<Record>);
 fn try_decode(file: impl AsRef<[u8]>) -> Result<Decoded, String> {
     let (mut file, mut records) = (file.as_ref(), Vec::new());
     let read = if sample::recognises(file) { sample::read } else { xctrace::read };
-    read(&mut file, &mut records).map_err(|error| error.0)?;
+    read(&mut file, &mut records).map_err(|error| error.to_string())?;
     Ok(Decoded(records))
 }
 
@@ -343,7 +345,7 @@ fn both_formats_read_the_same_however_they_were_saved() {
         for (habit, bytes) in as_people_save(text) {
             fs::write(&path, bytes).unwrap();
             let mut records = Vec::new();
-            cyclometer_profile::input::read(&path, &mut records, &mut |_| {}).unwrap();
+            cyclometer_profile::engine::input::read(&path, &mut records, &mut |_| {}).unwrap();
             assert_eq!(records, decode(text).0, "{habit}");
         }
     }

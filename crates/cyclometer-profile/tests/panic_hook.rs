@@ -3,7 +3,7 @@
 use std::panic;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use cyclometer_profile::symbols::{demangle, hush_contained_panics};
+use cyclometer_profile::engine::symbols::{demangle, hush_contained_panics};
 
 static HEARD: AtomicUsize = AtomicUsize::new(0);
 

@@ -118,6 +118,12 @@ impl Reading {
         self.coverage
     }
 
+    /// Whether it is a height that was reached, such as peak memory, so that its windows do not add up.
+    #[doc(hidden)]
+    pub fn is_level(&self) -> bool {
+        self.is_level
+    }
+
     /// The split that was asked for; otherwise the split by core type on a CPU that has several.
     pub fn parts(&self) -> &[Part] {
         &self.parts

@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::BufReader;
 
 use anyhow::{Context, Result, ensure};
-use cyclometer_profile::perf::{self, Writer};
-use cyclometer_profile::record::{Record, Sink};
+use cyclometer_profile::engine::perf::{self, Writer};
+use cyclometer_profile::engine::record::{Record, Sink};
 use serde_json::Value;
 
 use crate::{Bench, CYCLOMETER, median, run};

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use cyclometer_audit::{Audit, Binary, Dsym, Finding, Format, Rule, UnknownRule};
 use cyclometer_output::{Align, Json, Table};
-use cyclometer_profile::view::text::{count, counted};
+use cyclometer_profile::engine::view::text::{count, counted};
 
 use super::report::{Block, Section};
 

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 use cyclometer::sampling::{self, End, Failure, Obtained, Request, Subject};
 use cyclometer::{Cause, Counters, CpuId, Error, Readings, Reason, Running};
-use cyclometer_profile::live::Recorder;
+use cyclometer_profile::engine::live::Recorder;
 
 use super::profiling::Sum;
 use super::subject::Line;

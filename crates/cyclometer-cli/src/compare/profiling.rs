@@ -5,12 +5,12 @@ use std::time::{Duration, Instant};
 use cyclometer::sampling::{Obtained, Rate, Request};
 use cyclometer::{Cause, Modes, Reason};
 use cyclometer_compare::{Comparison, Dice, Entry, TIME};
-use cyclometer_profile::diff::{self, Difference, Measure, Project, Round, Side};
-use cyclometer_profile::live::Output;
-use cyclometer_profile::record::{EventId, Record, Sink, SwitchKind};
-use cyclometer_profile::sum::{OFF_CPU, Summer};
-use cyclometer_profile::symbols::{Search, Symbolizer};
-use cyclometer_profile::view::{Inlined, NamedProfile, View};
+use cyclometer_profile::engine::diff::{self, Difference, Measure, Project, Round, Side};
+use cyclometer_profile::engine::live::Output;
+use cyclometer_profile::engine::record::{EventId, Record, Sink, SwitchKind};
+use cyclometer_profile::engine::sum::{OFF_CPU, Summer};
+use cyclometer_profile::engine::symbols::{Search, Symbolizer};
+use cyclometer_profile::engine::view::{Inlined, NamedProfile, View};
 
 use super::meters::CPU_TIME;
 use super::progress::Progress;

@@ -2,11 +2,11 @@
 
 use anyhow::Context;
 use cyclometer::{Cause, Reason};
-use cyclometer_profile::diff::Measure;
-use cyclometer_profile::profile::Profile;
-use cyclometer_profile::record::{Event, EventId};
-use cyclometer_profile::sum::OFF_CPU;
-use cyclometer_profile::view::event_totals;
+use cyclometer_profile::engine::diff::Measure;
+use cyclometer_profile::engine::profile::Profile;
+use cyclometer_profile::engine::record::{Event, EventId};
+use cyclometer_profile::engine::sum::OFF_CPU;
+use cyclometer_profile::engine::view::event_totals;
 
 use super::folded::is_folded;
 use crate::report::Loaded;
@@ -114,7 +114,7 @@ fn are_alike(old: &Event, new: &Event) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use cyclometer_profile::record::WeightUnit;
+    use cyclometer_profile::engine::record::WeightUnit;
 
     use super::*;
 

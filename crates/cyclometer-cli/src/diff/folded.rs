@@ -1,13 +1,13 @@
 //! Folded stacks hold only names and counts, and do not say what they count.
 
 use cyclometer::{Cause, Reason};
-use cyclometer_profile::export::{self, Measure};
-use cyclometer_profile::input;
-use cyclometer_profile::profile::Profile;
-use cyclometer_profile::record::{EventId, WeightUnit};
-use cyclometer_profile::sum::Summer;
-use cyclometer_profile::symbols::Search;
-use cyclometer_profile::view::{Grouping, Inlined, NamedProfile, Tree};
+use cyclometer_profile::engine::export::{self, Measure};
+use cyclometer_profile::engine::input;
+use cyclometer_profile::engine::profile::Profile;
+use cyclometer_profile::engine::record::{EventId, WeightUnit};
+use cyclometer_profile::engine::sum::Summer;
+use cyclometer_profile::engine::symbols::Search;
+use cyclometer_profile::engine::view::{Grouping, Inlined, NamedProfile, Tree};
 
 use super::recording::Recording;
 

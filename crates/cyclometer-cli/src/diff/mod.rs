@@ -8,9 +8,9 @@ use std::path::PathBuf;
 
 use cyclometer::{Cause, Host, Reason};
 use cyclometer_output::{Destination, Json, Notes, Page, document, reason_fields};
-use cyclometer_profile::diff::{self, Difference, Measure, Side};
-use cyclometer_profile::export;
-use cyclometer_profile::sum::Summer;
+use cyclometer_profile::engine::diff::{self, Difference, Measure, Side};
+use cyclometer_profile::engine::export;
+use cyclometer_profile::engine::sum::Summer;
 
 use self::recording::Recording;
 use crate::exit::Exit;

@@ -6,13 +6,13 @@ use std::time::SystemTime;
 
 use cyclometer::Reason;
 use cyclometer_output::{Json, printable};
-use cyclometer_profile::diff::{Measure, Project, Round, Side};
-use cyclometer_profile::input;
-use cyclometer_profile::kept::KeptBuilds;
-use cyclometer_profile::module::Module;
-use cyclometer_profile::record::EventId;
-use cyclometer_profile::view::text::{caveats, counted};
-use cyclometer_profile::view::{Inlined, NamedProfile, Place, StackCounts, View};
+use cyclometer_profile::engine::diff::{Measure, Project, Round, Side};
+use cyclometer_profile::engine::input;
+use cyclometer_profile::engine::kept::KeptBuilds;
+use cyclometer_profile::engine::module::Module;
+use cyclometer_profile::engine::record::EventId;
+use cyclometer_profile::engine::view::text::{caveats, counted};
+use cyclometer_profile::engine::view::{Inlined, NamedProfile, Place, StackCounts, View};
 
 use crate::report::Loaded;
 

@@ -7,7 +7,7 @@ use cyclometer::{Cause, Reason};
 use cyclometer_bench::engine::{Address, Contest, Match, Program};
 use cyclometer_compare::{Comparison, Entry, INSTRUCTIONS};
 use cyclometer_profile::MemoryAccesses;
-use cyclometer_profile::diff::{self, Difference, HotSpots, Project};
+use cyclometer_profile::engine::diff::{self, Difference, HotSpots, Project};
 
 use super::search::{Method, Patience, search};
 use super::{

@@ -17,7 +17,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
 use cyclometer::{Cause, Reason};
-use cyclometer_profile::diff::Difference;
+use cyclometer_profile::engine::diff::Difference;
 
 pub(crate) use benchmarks::Profiler;
 pub(crate) use kind::{Counters, KERNEL_TIME, Kind};

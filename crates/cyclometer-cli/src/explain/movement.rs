@@ -2,7 +2,7 @@
 
 use cyclometer_compare::placement::{self, UNMOVED};
 use cyclometer_compare::{Change, Criteria, Entry, INSTRUCTIONS, Status, TIME, Verdict};
-use cyclometer_profile::diff::Interval;
+use cyclometer_profile::engine::diff::Interval;
 
 use super::search::Method;
 

@@ -4,7 +4,7 @@
 //! second, longer try.
 
 use cyclometer::{Cause, Reason};
-use cyclometer_profile::diff::Difference;
+use cyclometer_profile::engine::diff::Difference;
 
 use super::{Finding, Movement};
 

@@ -3,9 +3,9 @@
 use cyclometer::Reason;
 use cyclometer_output::{Json, markdown_text, printable, reason_fields};
 use cyclometer_profile::MemoryAccesses;
-use cyclometer_profile::diff::HotSpots;
-use cyclometer_profile::export::page;
-use cyclometer_profile::view::text::counted;
+use cyclometer_profile::engine::diff::HotSpots;
+use cyclometer_profile::engine::export::page;
+use cyclometer_profile::engine::view::text::counted;
 
 use super::{Explanation, Explanations, Finding, Kind};
 

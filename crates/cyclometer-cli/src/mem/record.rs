@@ -2,7 +2,7 @@
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use cyclometer::sampling::{Engine, Memory, Operations, Request, Watch};
-use cyclometer_profile::symbols::find_variable;
+use cyclometer_profile::engine::symbols::find_variable;
 
 use crate::exit::Exit;
 use crate::record::{self, Common};

@@ -6,9 +6,9 @@ use std::time::Instant;
 
 use cyclometer::Reason;
 use cyclometer_bench::engine::{self, Observer, Program, Work, Worker};
-use cyclometer_profile::live::linked_mappings;
-use cyclometer_profile::module::VirtualAddress;
-use cyclometer_profile::record::Mapping;
+use cyclometer_profile::engine::live::linked_mappings;
+use cyclometer_profile::engine::module::VirtualAddress;
+use cyclometer_profile::engine::record::Mapping;
 
 use super::counting::Counter;
 use super::graph::{Entry, Graph, Node};

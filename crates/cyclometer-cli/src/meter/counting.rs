@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use cyclometer::{Cause, Reason};
 use cyclometer_bench::engine::{Program, Work, Worker};
-use cyclometer_profile::record::{Completeness, Mapping, Task};
+use cyclometer_profile::engine::record::{Completeness, Mapping, Task};
 
 use super::Job;
 use super::callgrind::Callgrind;

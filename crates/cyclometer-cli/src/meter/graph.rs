@@ -7,8 +7,8 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use cyclometer_profile::module::{AddressRole, VirtualAddress};
-use cyclometer_profile::record::StackEntry;
+use cyclometer_profile::engine::module::{AddressRole, VirtualAddress};
+use cyclometer_profile::engine::record::StackEntry;
 
 /// About how many stacks a graph may come to. Beyond that, a call's lightest stacks join its others.
 const MOST_STACKS: usize = 1 << 18;

@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 
 use cyclometer::{Cause, Reason};
-use cyclometer_profile::diff::{Measure, Project, Round, Side};
-use cyclometer_profile::profile::{FrameId, Profile, Stack, StackId, Tally};
-use cyclometer_profile::record::{
+use cyclometer_profile::engine::diff::{Measure, Project, Round, Side};
+use cyclometer_profile::engine::profile::{FrameId, Profile, Stack, StackId, Tally};
+use cyclometer_profile::engine::record::{
     Completeness, Event, EventId, Mapping, Record, Sample, Sink, StackEntry, Task, WeightUnit,
 };
-use cyclometer_profile::sum::{OFF_CPU, Summer};
-use cyclometer_profile::view::{Inlined, NamedProfile, Site, View};
+use cyclometer_profile::engine::sum::{OFF_CPU, Summer};
+use cyclometer_profile::engine::view::{Inlined, NamedProfile, Site, View};
 
 use super::names::{INLINED_BODY, Names, Part};
 

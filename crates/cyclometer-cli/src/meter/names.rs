@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use cyclometer::Reason;
-use cyclometer_profile::module::{AddressRole, Module, RelativeAddress, Symbol};
-use cyclometer_profile::symbols::{Search, Symbolizer};
+use cyclometer_profile::engine::module::{AddressRole, Module, RelativeAddress, Symbol};
+use cyclometer_profile::engine::symbols::{Search, Symbolizer};
 
 /// Stands for code that was inlined into the loop, where no line table tells the two apart.
 pub(super) const INLINED_BODY: &str = "[benchmark body]";

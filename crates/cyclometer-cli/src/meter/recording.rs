@@ -7,8 +7,8 @@ use std::time::Duration;
 use cyclometer::sampling::{self, Failure, Rate, Request, Subject};
 use cyclometer::{Cause, CpuId, Reason};
 use cyclometer_bench::engine::Times;
-use cyclometer_profile::live::{Output, Recorder};
-use cyclometer_profile::record::{Completeness, Record, Sink, WeightUnit};
+use cyclometer_profile::engine::live::{Output, Recorder};
+use cyclometer_profile::engine::record::{Completeness, Record, Sink, WeightUnit};
 
 use super::ledger::{Account, Ledger};
 use super::runner::Runner;

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use cyclometer::{Cause, ProcessId, Reason, ThreadId};
 use cyclometer_bench::engine::{Address, Observer, Ready, Times, Work, Worker};
-use cyclometer_profile::record::Task;
+use cyclometer_profile::engine::record::Task;
 
 pub(super) struct Runner {
     pub(super) worker: Worker,

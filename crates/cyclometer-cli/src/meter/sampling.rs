@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use cyclometer::{CpuId, Reason};
 use cyclometer_bench::engine::{Errand, Printing, Program, Request, Worker};
 use cyclometer_compare::Dice;
-use cyclometer_profile::unwind::Architecture;
+use cyclometer_profile::engine::unwind::Architecture;
 
 use super::ledger::Ledger;
 use super::names::Names;

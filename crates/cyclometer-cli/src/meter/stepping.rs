@@ -5,9 +5,9 @@ use std::time::Instant;
 
 use cyclometer::Reason;
 use cyclometer_bench::engine::{self, Errand, Printing, Program, Step, Work, Worker};
-use cyclometer_profile::live::running_mappings;
-use cyclometer_profile::module::VirtualAddress;
-use cyclometer_profile::record::Mapping;
+use cyclometer_profile::engine::live::running_mappings;
+use cyclometer_profile::engine::module::VirtualAddress;
+use cyclometer_profile::engine::record::Mapping;
 
 use super::counting::Counter;
 use super::graph::{Entry, Graph, Node};

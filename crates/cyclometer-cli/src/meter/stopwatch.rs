@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 
 use cyclometer::{CpuId, ThreadId};
 use cyclometer_compare::Dice;
-use cyclometer_profile::record::Task;
+use cyclometer_profile::engine::record::Task;
 
 use crate::sys::{self, MainThread, Stopped};
 

@@ -5,12 +5,12 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use cyclometer::{Cause, CpuId, Reason};
-use cyclometer_profile::live::running_mappings;
-use cyclometer_profile::module::{Module, Symbol, VirtualAddress};
-use cyclometer_profile::record::{Completeness, Record, StackEntry, Task};
-use cyclometer_profile::sum::AddressSpaces;
-use cyclometer_profile::symbols::Search;
-use cyclometer_profile::unwind::{Architecture, Registers, Unwinder};
+use cyclometer_profile::engine::live::running_mappings;
+use cyclometer_profile::engine::module::{Module, Symbol, VirtualAddress};
+use cyclometer_profile::engine::record::{Completeness, Record, StackEntry, Task};
+use cyclometer_profile::engine::sum::AddressSpaces;
+use cyclometer_profile::engine::symbols::Search;
+use cyclometer_profile::engine::unwind::{Architecture, Registers, Unwinder};
 
 use super::ledger::{Account, Ledger};
 use super::names::{Named, Names, Part};

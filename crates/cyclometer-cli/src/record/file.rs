@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::anyhow;
 use cyclometer_output::Destination;
-use cyclometer_profile::live::{Output, Saver};
-use cyclometer_profile::perf::Extras;
-use cyclometer_profile::profile::Profile;
-use cyclometer_profile::record::{Record, Sink};
+use cyclometer_profile::engine::live::{Output, Saver};
+use cyclometer_profile::engine::perf::Extras;
+use cyclometer_profile::engine::profile::Profile;
+use cyclometer_profile::engine::record::{Record, Sink};
 
 pub(super) struct OutputFile {
     file: File,

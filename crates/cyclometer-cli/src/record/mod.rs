@@ -16,11 +16,11 @@ use anyhow::Context;
 use cyclometer::sampling::{self, Failure, Obtained, Sampler};
 use cyclometer::{Cause, Error, ProcessId, Reason, Running};
 use cyclometer_output::Notes;
-use cyclometer_profile::kept::KeptBuilds;
-use cyclometer_profile::live::Recorder;
-use cyclometer_profile::perf::Extras;
-use cyclometer_profile::profile::Profile;
-use cyclometer_profile::record::{Record, Sink};
+use cyclometer_profile::engine::kept::KeptBuilds;
+use cyclometer_profile::engine::live::Recorder;
+use cyclometer_profile::engine::perf::Extras;
+use cyclometer_profile::engine::profile::Profile;
+use cyclometer_profile::engine::record::{Record, Sink};
 
 pub(crate) use args::Args;
 pub(crate) use common::{Common, buffer_bytes};

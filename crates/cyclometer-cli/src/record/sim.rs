@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 use std::{fs, io};
 
-use cyclometer_profile::apple::instruments::{Finished, Interrupt, Invocation, Processes};
+use cyclometer_profile::engine::apple::instruments::{Finished, Interrupt, Invocation, Processes};
 
 /// The process that xctrace says it launched.
 pub(crate) const TARGET: u32 = 3189;

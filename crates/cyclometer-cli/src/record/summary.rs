@@ -5,10 +5,10 @@ use std::fmt::Write;
 use cyclometer::sampling::{Engine, Obtained, Rate, SampledEvent, Stacks};
 use cyclometer::{Cause, Host, Reason};
 use cyclometer_output::{Json, Notes, document, printable, reason_fields};
-use cyclometer_profile::profile::Profile;
-use cyclometer_profile::sum::OFF_CPU;
-use cyclometer_profile::view::text::{counted, warning};
-use cyclometer_profile::view::{self, Cost, StackCounts};
+use cyclometer_profile::engine::profile::Profile;
+use cyclometer_profile::engine::sum::OFF_CPU;
+use cyclometer_profile::engine::view::text::{counted, warning};
+use cyclometer_profile::engine::view::{self, Cost, StackCounts};
 
 use super::Common;
 use super::watch::Watched;

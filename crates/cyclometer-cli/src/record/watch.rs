@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use cyclometer::sampling::End;
 use cyclometer::{Error, ProcessId, Running};
-use cyclometer_profile::live::{Output, Recorder};
+use cyclometer_profile::engine::live::{Output, Recorder};
 
 use crate::exit::Exit;
 use crate::sys::{self, GRACE, Interruption, Orphans};

@@ -6,8 +6,10 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use cyclometer::ProcessId;
-use cyclometer_profile::apple::instruments::{self, Finished, Interrupt, Invocation, Processes, Subject};
-use cyclometer_profile::record::Sink;
+use cyclometer_profile::engine::apple::instruments::{
+    self, Finished, Interrupt, Invocation, Processes, Subject,
+};
+use cyclometer_profile::engine::record::Sink;
 
 use super::watch::Watched;
 use crate::exit::Exit;

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use clap::{ArgGroup, ValueEnum};
 use cyclometer_output::Destination;
-use cyclometer_profile::view::Grouping;
-use cyclometer_profile::view::text::Layout;
+use cyclometer_profile::engine::view::Grouping;
+use cyclometer_profile::engine::view::text::Layout;
 
 use super::load::SymbolArgs;
 

@@ -4,7 +4,7 @@ use cyclometer::Host;
 use cyclometer_output::{Destination, Json, document, reason_fields};
 use cyclometer_profile::HotBranches;
 use cyclometer_profile::branches::Collector;
-use cyclometer_profile::profile::Profile;
+use cyclometer_profile::engine::profile::Profile;
 
 use super::{Args, Loaded, inlined};
 use crate::exit::Exit;

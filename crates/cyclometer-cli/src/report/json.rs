@@ -2,9 +2,9 @@
 
 use cyclometer::Host;
 use cyclometer_output::{Json, document, reason_fields};
-use cyclometer_profile::record::WeightUnit;
-use cyclometer_profile::view::text::caveats;
-use cyclometer_profile::view::{
+use cyclometer_profile::engine::record::WeightUnit;
+use cyclometer_profile::engine::view::text::caveats;
+use cyclometer_profile::engine::view::{
     Charge, Charges, Grouping, Place, Row, StackCounts, Subject, View, event_totals,
 };
 

@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use cyclometer::ProcessId;
-use cyclometer_profile::input;
-use cyclometer_profile::profile::Profile;
-use cyclometer_profile::record::{EventId, Sink};
-use cyclometer_profile::sum::Summer;
-use cyclometer_profile::symbols::Search;
-use cyclometer_profile::view::text::Layout;
-use cyclometer_profile::view::{Inlined, NamedProfile, event_totals, main_event};
+use cyclometer_profile::engine::input;
+use cyclometer_profile::engine::profile::Profile;
+use cyclometer_profile::engine::record::{EventId, Sink};
+use cyclometer_profile::engine::sum::Summer;
+use cyclometer_profile::engine::symbols::Search;
+use cyclometer_profile::engine::view::text::Layout;
+use cyclometer_profile::engine::view::{Inlined, NamedProfile, event_totals, main_event};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::args::{Args, Format};

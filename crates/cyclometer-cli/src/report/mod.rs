@@ -10,10 +10,10 @@ use std::io::{IsTerminal, Write};
 pub(crate) use args::Args;
 use args::Format;
 use cyclometer_output::{Destination, Page};
-use cyclometer_profile::export::{self, Measure};
-use cyclometer_profile::input;
-use cyclometer_profile::view::text::{self, Direction};
-use cyclometer_profile::view::{self, Sources, StackCounts, Subject, Tree, View};
+use cyclometer_profile::engine::export::{self, Measure};
+use cyclometer_profile::engine::input;
+use cyclometer_profile::engine::view::text::{self, Direction};
+use cyclometer_profile::engine::view::{self, Sources, StackCounts, Subject, Tree, View};
 pub(crate) use load::{Loaded, SymbolArgs, inlined};
 
 use crate::exit::Exit;

@@ -10,7 +10,7 @@ use cyclometer::{Amount, Reading, Slice, Unit, Value};
 use cyclometer_output::printable;
 
 use super::sheet::Sheet;
-use crate::total::{Total, is_level};
+use crate::total::Total;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Family {
@@ -26,7 +26,7 @@ enum Family {
 impl Family {
     fn of(event: &Reading) -> Self {
         match event.unit() {
-            _ if is_level(event.name()) => Self::Peak,
+            _ if event.is_level() => Self::Peak,
             Unit::Events => Self::Events,
             Unit::Nanoseconds => Self::Seconds,
             Unit::Bytes => Self::Bytes,
@@ -145,7 +145,7 @@ impl fmt::Display for Exposition {
 
 #[cfg(test)]
 mod tests {
-    use cyclometer::{Cause, Reason, Scope};
+    use cyclometer::{Cause, Counters, Reason, Scope};
 
     use super::*;
 
@@ -153,6 +153,7 @@ mod tests {
     fn intervals_add_up_and_keep_their_marks() {
         let missing = Value::Unavailable(Reason::new(Cause::NotCounted, "no \"PMU\"").with_remedy("a\\b\n"));
         let count = |count| Value::Exact(Amount::Count(count));
+        let peak = Counters::open(["peak-memory"]).unwrap().stop()[0].clone().map(|_| count(4096));
         let mut exposition = Exposition::default();
         for (faults, switches) in [(u64::MAX - 1, count(2)), (1, missing.clone())] {
             let readings = [
@@ -160,18 +161,21 @@ mod tests {
                 ("faults", count(faults), Unit::Events),
                 ("switches", switches, Unit::Events),
                 ("cycles", missing.clone(), Unit::Events),
-                ("peak-memory", count(4096), Unit::Bytes),
                 ("wall-time", count(250_000_000), Unit::Nanoseconds),
             ];
             let reading = |(name, value, unit)| Reading::new(name, value, unit, "test", Scope::of("all"));
-            exposition.add(&Sheet::new(&readings.into_iter().map(reading).collect(), None));
+            exposition
+                .add(&Sheet::new(&readings.into_iter().map(reading).chain([peak.clone()]).collect(), None));
         }
         let text = exposition.to_string();
         let expected = [
             r#"cyclometer_events_total{name="faults",scope="all",quality="exact"} 18446744073709551615"#,
             r#"cyclometer_events_total{name="switches",scope="all",quality="estimated"} 2"#,
             r#"cyclometer_time_seconds_total{name="wall-time",scope="all",quality="exact"} 0.5"#,
-            r#"cyclometer_peak_bytes{name="peak-memory",scope="all",quality="exact"} 4096"#,
+            &format!(
+                r#"cyclometer_peak_bytes{{name="peak-memory",scope="{}",quality="exact"}} 4096"#,
+                peak.scope()
+            ),
             r#"cyclometer_unavailable{name="cycles",scope="all",reason="no \"PMU\"",remedy="a\\b\\n"} 1"#,
         ];
         assert_eq!(text.lines().filter(|line| !line.starts_with('#')).collect::<Vec<_>>(), expected);

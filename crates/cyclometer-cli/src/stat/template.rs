@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use cyclometer::{ProcessId, Target};
 use cyclometer_output::{Destination, printable};
-use cyclometer_profile::apple::instruments::{Failure, Job, Processes};
+use cyclometer_profile::engine::apple::instruments::{Failure, Job, Processes};
 
 use super::output::Output;
 use super::{Args, Outcome};

@@ -9,11 +9,11 @@ use std::time::{Duration, Instant};
 
 use cyclometer::sampling::{self, Failure, Rate, Request, Stacks, Subject};
 use cyclometer::{Cause, Reason, Target, ThreadId};
-use cyclometer_profile::live::{Output, Recorder};
-use cyclometer_profile::module::{AddressRole, Module, RelativeAddress};
-use cyclometer_profile::record::{Loss, Record, Sample, Sink, StackEntry};
-use cyclometer_profile::sum::AddressSpaces;
-use cyclometer_profile::symbols::{Search, Symbolizer};
+use cyclometer_profile::engine::live::{Output, Recorder};
+use cyclometer_profile::engine::module::{AddressRole, Module, RelativeAddress};
+use cyclometer_profile::engine::record::{Loss, Record, Sample, Sink, StackEntry};
+use cyclometer_profile::engine::sum::AddressSpaces;
+use cyclometer_profile::engine::symbols::{Search, Symbolizer};
 
 pub(super) const WINDOW: Duration = Duration::from_secs(5);
 const SAMPLES_PER_SECOND: u64 = 99;

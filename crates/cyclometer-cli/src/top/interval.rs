@@ -5,8 +5,6 @@ use std::time::Duration;
 
 use cyclometer::{Amount, Cause, CpuId, Ratio, Reading, Readings, Reason, Slice, ThreadId, Unit, Value};
 
-use crate::total::is_level;
-
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum RowId {
     All,
@@ -78,7 +76,7 @@ pub(super) struct Series {
 impl Series {
     pub(super) fn new(reading: &Reading) -> Self {
         let form = match reading.unit() {
-            _ if is_level(reading.name()) => Form::Level,
+            _ if reading.is_level() => Form::Level,
             Unit::Nanoseconds => Form::Share,
             _ => Form::Rate,
         };

@@ -9,8 +9,8 @@ use std::process::Command;
 use cyclometer::sampling::{Request, Subject};
 use cyclometer::{CpuSet, Error, ProcessId};
 use cyclometer_output::Destination;
-use cyclometer_profile::trace::ALL_SYSTEM_CALLS;
-use cyclometer_profile::{etw, perf};
+use cyclometer_profile::engine::trace::ALL_SYSTEM_CALLS;
+use cyclometer_profile::engine::{etw, perf};
 
 use crate::{record, sys};
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use cyclometer::{Host, Value};
 use cyclometer_output::{Json, document, reason_fields};
-use cyclometer_profile::trace::{self, KernelEvent, SystemCallTotals, TraceSummary};
+use cyclometer_profile::engine::trace::{self, KernelEvent, SystemCallTotals, TraceSummary};
 
 use super::Args;
 use crate::record::watch::Watched;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use cyclometer::{Amount, Unit};
 use cyclometer_output::printable;
-use cyclometer_profile::trace::{Call, KernelEvent, error_name};
+use cyclometer_profile::engine::trace::{Call, KernelEvent, error_name};
 
 #[derive(Default)]
 pub(super) struct Listing {

@@ -8,8 +8,8 @@ mod outputs;
 use anyhow::Context;
 use cyclometer::sampling::{self, Failure};
 use cyclometer::{Cause, ProcessId, Reason, Running};
-use cyclometer_profile::live::Recorder;
-use cyclometer_profile::trace::Trace;
+use cyclometer_profile::engine::live::Recorder;
+use cyclometer_profile::engine::trace::Trace;
 
 pub(crate) use args::Args;
 

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use cyclometer_output::{Destination, Stream, WriteError, printable};
-use cyclometer_profile::trace::{Call, KernelEvent, Listener, Timeline, TraceSummary};
+use cyclometer_profile::engine::trace::{Call, KernelEvent, Listener, Timeline, TraceSummary};
 
 use super::listing::Listing;
 use super::{Args, json};

@@ -2,15 +2,14 @@
 
 use std::time::Duration;
 
-use cyclometer::sampling::{self, Format, Image, Item, Obtained, StackEnd, Switch};
-use cyclometer::{Cause, Modes, ProcessId, ThreadId};
+use cyclometer::sampling::{self, Format, Image, Item, Obtained};
+use cyclometer::{Cause, Modes};
 
 use super::build_ids::BuildIds;
 use super::kernel;
 use crate::module::{AddressRole, BuildId, Evidence, Module, ModuleKind, RelativeAddress, VirtualAddress};
 use crate::record::{
-    Completeness, Event, EventId, Loss, Mapping, Record, Sample, Sink, StackEntry, SwitchKind, Task,
-    Timestamp, WeightUnit,
+    Event, EventId, Loss, Mapping, Record, Sample, Sink, StackEntry, Task, Timestamp, WeightUnit,
 };
 use crate::{etw, perf};
 
@@ -67,7 +66,9 @@ impl Decoder {
             (Item::Image(image), _) => Record::Map(mapping(image)),
             (Item::Exec(process), _) => Record::Exec(process),
             (Item::Name(process, thread, name), _) => Record::Name(Task { process, thread }, name),
-            (Item::Switch(process, thread, time, way), _) => switch(process, thread, time, way),
+            (Item::Switch(process, thread, time, kind), _) => {
+                Record::Switch(Task { process, thread }, timestamp(time), kind)
+            }
             (Item::Lost(count), _) => Record::Loss(Loss::Dropped(count)),
             (Item::Warning(reason), _) => Record::Gap(reason.to_string()),
         };
@@ -106,13 +107,7 @@ fn sample(sample: &sampling::Sample) -> Sample {
         stack,
         access: None,
         branches: Vec::new(),
-        completeness: match sample.stack_end {
-            StackEnd::Complete => Completeness::Complete,
-            StackEnd::TooDeep => Completeness::TooDeep,
-            StackEnd::Broken => Completeness::Broken,
-            StackEnd::Unknown => Completeness::Unknown,
-            StackEnd::NotRecorded => Completeness::NotRecorded,
-        },
+        completeness: sample.completeness,
     }
 }
 
@@ -131,17 +126,11 @@ fn mapping(image: Image) -> Mapping {
     }
 }
 
-fn switch(process: ProcessId, thread: ThreadId, time: Duration, way: Switch) -> Record {
-    let kind = match way {
-        Switch::In => SwitchKind::In,
-        Switch::Blocked => SwitchKind::Blocked,
-        Switch::Preempted => SwitchKind::Preempted,
-    };
-    Record::Switch(Task { process, thread }, timestamp(time), kind)
-}
-
 #[cfg(test)]
 mod tests {
+    use cyclometer::sampling::Completeness;
+    use cyclometer::{ProcessId, ThreadId};
+
     use super::*;
 
     #[test]
@@ -155,7 +144,7 @@ mod tests {
             weight: 1,
             kernel_stack: vec![1, 2],
             user_stack: vec![3, 4],
-            stack_end: StackEnd::Complete,
+            completeness: Completeness::Complete,
         };
         let expected = [
             StackEntry::Kernel(VirtualAddress(1), AddressRole::Executing),

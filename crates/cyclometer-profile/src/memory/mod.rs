@@ -24,7 +24,6 @@ pub use sharing::{ContendedLine, Sharing, Touch};
 #[doc(hidden)]
 pub use summary::Choices;
 
-#[doc(inline)]
 pub use crate::data_source::{AccessKind, MemoryLevel};
 use crate::error::Unreadable;
 use crate::input;

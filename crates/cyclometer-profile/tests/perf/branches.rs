@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use cyclometer_profile::HotBranches;
-use cyclometer_profile::record::TakenBranch;
+use cyclometer_profile::engine::record::TakenBranch;
 use cyclometer_testkit::{corpus, has_tool};
 
 use crate::corpus::recordings;
@@ -71,7 +71,7 @@ fn every_branch_and_the_reports_sums_agree_with_perfs_dumps() {
 #[test]
 fn a_stack_of_calls_is_no_history_of_branches() {
     let Some(path) = corpus("perf-data/perfparser/vector_static_gcc.perf.lbr.data") else { return };
-    assert!(HotBranches::open(path).unwrap_err().0.contains("record --branches"));
+    assert!(HotBranches::open(path).unwrap_err().to_string().contains("record --branches"));
 }
 
 #[test]

@@ -4,10 +4,10 @@ use std::io::Cursor;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use cyclometer_profile::module::{AddressRole, ModuleKind};
-use cyclometer_profile::perf::{self, Attr, SampleFields, Weight};
-use cyclometer_profile::record::{Completeness, Record, StackEntry};
-use cyclometer_profile::sum::{OFF_CPU, Summer};
+use cyclometer_profile::engine::module::{AddressRole, ModuleKind};
+use cyclometer_profile::engine::perf::{self, Attr, SampleFields, Weight};
+use cyclometer_profile::engine::record::{Completeness, Record, StackEntry};
+use cyclometer_profile::engine::sum::{OFF_CPU, Summer};
 use cyclometer_testkit::{corpus, has_tool};
 
 use crate::{counts, read, read_stream, samples, warnings, write};
@@ -263,7 +263,7 @@ fn branch_records_in_call_stack_mode_give_the_callers() {
     }
 }
 
-fn sum(name: &str) -> Option<cyclometer_profile::profile::Profile> {
+fn sum(name: &str) -> Option<cyclometer_profile::engine::profile::Profile> {
     let bytes = std::fs::read(corpus(&format!("perf-data/{name}"))?).unwrap();
     let mut summer = Summer::new();
     perf::read(&mut Cursor::new(bytes), &mut summer).unwrap();

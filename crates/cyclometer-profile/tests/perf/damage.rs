@@ -2,8 +2,9 @@
 
 use std::io::Cursor;
 
-use cyclometer_profile::sum::Summer;
-use cyclometer_profile::{HotBranches, MemoryAccesses, perf};
+use cyclometer_profile::engine::perf;
+use cyclometer_profile::engine::sum::Summer;
+use cyclometer_profile::{HotBranches, MemoryAccesses};
 use cyclometer_testkit::mutations;
 
 use crate::corpus::recordings;
@@ -38,7 +39,7 @@ fn mutations_are_read_or_refused_in_one_line() {
             match outcome.map(|()| summer.finish()) {
                 Ok(_) => readable += 1,
                 Err(error) => {
-                    assert!(!error.0.contains('\n'), "{name}: {error}");
+                    assert!(!error.to_string().contains('\n'), "{name}: {error}");
                     refused += 1;
                 }
             }
@@ -89,7 +90,7 @@ fn other_versions_are_refused_by_name() {
         [(&b"2ELIFREP"[..], "big-endian"), (b"PERFFILE", "first version"), (b"PERFILE2h", "cut short")]
     {
         assert!(perf::recognises(start));
-        assert!(read(start).unwrap_err().0.contains(cause));
+        assert!(read(start).unwrap_err().to_string().contains(cause));
     }
 }
 

@@ -13,9 +13,9 @@ mod writer;
 use std::collections::BTreeMap;
 use std::io::Cursor;
 
-use cyclometer_profile::error::Unreadable;
-use cyclometer_profile::perf;
-use cyclometer_profile::record::{Record, Sample, Sink};
+use cyclometer_profile::Unreadable;
+use cyclometer_profile::engine::perf;
+use cyclometer_profile::engine::record::{Record, Sample, Sink};
 
 fn read(bytes: &[u8]) -> Result<Vec<Record>, Unreadable> {
     let mut records = Vec::new();

@@ -2,13 +2,13 @@
 
 use cyclometer::{Amount, ProcessId, ThreadId, Value};
 use cyclometer_profile::MemoryAccesses;
-use cyclometer_profile::data_source::{Provenance, Transfer};
+use cyclometer_profile::engine::data_source::{Provenance, Transfer};
+use cyclometer_profile::engine::module::{AddressRole, Module, ModuleKind, RelativeAddress, VirtualAddress};
+use cyclometer_profile::engine::record::*;
+use cyclometer_profile::engine::symbols::Search;
+use cyclometer_profile::engine::view::{Inlined, NamedProfile};
 use cyclometer_profile::memory::AccessKind::{self, Load, Store};
 use cyclometer_profile::memory::{Choices, Collector, DataKind, MemoryLevel, Origin, Sharing};
-use cyclometer_profile::module::{AddressRole, Module, ModuleKind, RelativeAddress, VirtualAddress};
-use cyclometer_profile::record::*;
-use cyclometer_profile::symbols::Search;
-use cyclometer_profile::view::{Inlined, NamedProfile};
 use cyclometer_testkit::corpus;
 
 use crate::{read, samples};

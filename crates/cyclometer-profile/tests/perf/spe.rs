@@ -1,10 +1,10 @@
 //! Arm SPE: the published packets, and synthetic recordings that the real perf decodes too.
 
 use cyclometer::{ProcessId, ThreadId};
-use cyclometer_profile::data_source::{AccessKind, MemoryLevel, Provenance, Transfer};
-use cyclometer_profile::module::{AddressRole, VirtualAddress};
-use cyclometer_profile::record::{Loss, NodeId, Record, Sample, StackEntry, TakenBranch, Task};
-use cyclometer_profile::spe::{Midr, Packet, operations};
+use cyclometer_profile::engine::data_source::{AccessKind, MemoryLevel, Provenance, Transfer};
+use cyclometer_profile::engine::module::{AddressRole, VirtualAddress};
+use cyclometer_profile::engine::record::{Loss, NodeId, Record, Sample, StackEntry, TakenBranch, Task};
+use cyclometer_profile::engine::spe::{Midr, Packet, operations};
 use cyclometer_testkit::{corpus, mutations};
 
 use crate::synthetic::{pipe, record, words};
@@ -294,7 +294,7 @@ fn perf_makes_the_same_samples_of_it() {
         let access = sample.access.as_ref().unwrap();
         assert_eq!(words[0], format!("0.{:09}:", sample.time.unwrap().0));
         assert_eq!(Some(VirtualAddress(hex(words[1]))), access.address);
-        let theirs = cyclometer_profile::record::DataSource(hex(words[2]));
+        let theirs = cyclometer_profile::engine::record::DataSource(hex(words[2]));
         let (theirs, ours) = (Provenance::from(theirs), Provenance::from(access.source.unwrap()));
         // Older releases of perf take the other socket for a cache.
         let is_old = (theirs.level, ours.level) == (MemoryLevel::RemoteCache, MemoryLevel::Remote);

@@ -2,9 +2,9 @@
 
 use std::io::Cursor;
 
-use cyclometer_profile::module::{AddressRole, VirtualAddress};
-use cyclometer_profile::perf::{self, Attr, Branch, Count, SampleFields, Weight};
-use cyclometer_profile::record::{Completeness, Loss, Record, StackEntry};
+use cyclometer_profile::engine::module::{AddressRole, VirtualAddress};
+use cyclometer_profile::engine::perf::{self, Attr, Branch, Count, SampleFields, Weight};
+use cyclometer_profile::engine::record::{Completeness, Loss, Record, StackEntry};
 use ruzstd::encoding::{CompressionLevel, compress_to_vec};
 
 use crate::{read, samples, warnings};
@@ -160,5 +160,5 @@ fn a_compression_bomb_is_stopped() {
     assert!(warnings(&records).any(|text| text.contains("expands more")), "{records:?}");
 
     let huge_window = [pipe(IP_TID_TIME, &[]), record(81, 0, &[0x28, 0xb5, 0x2f, 0xfd, 0, 0xf0])].concat();
-    assert!(read(&huge_window).unwrap_err().0.contains("compressed data"));
+    assert!(read(&huge_window).unwrap_err().to_string().contains("compressed data"));
 }

@@ -5,9 +5,9 @@
 use std::fs::File;
 use std::process::Command;
 
-use cyclometer_profile::module::ModuleKind;
-use cyclometer_profile::perf::Writer;
-use cyclometer_profile::record::{Completeness, Record, Sink};
+use cyclometer_profile::engine::module::ModuleKind;
+use cyclometer_profile::engine::perf::Writer;
+use cyclometer_profile::engine::record::{Completeness, Record, Sink};
 use cyclometer_testkit::{Scratch, has_tool, lacks_hardware};
 
 use crate::{counts, read, read_stream, samples, warnings, write, writer};
@@ -157,8 +157,8 @@ fn copied_stacks_are_unwound_from_a_compressed_file_and_from_a_pipe() {
 /// The samples are synthetic.
 #[test]
 fn perf_finds_the_accesses_and_branches_in_our_files() {
-    use cyclometer_profile::module::VirtualAddress;
-    use cyclometer_profile::record::{Access, DataSource, NodeId, TakenBranch};
+    use cyclometer_profile::engine::module::VirtualAddress;
+    use cyclometer_profile::engine::record::{Access, DataSource, NodeId, TakenBranch};
 
     let mut records = writer::stream(0, 30);
     let mut sample = samples(&records).next().unwrap().clone();

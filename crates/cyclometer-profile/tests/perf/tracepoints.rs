@@ -4,8 +4,9 @@ use std::io::Cursor;
 use std::path::Path;
 use std::process::Command;
 
-use cyclometer_profile::trace::{Format, Listener, Trace, write_json_fields};
-use cyclometer_profile::{FieldValue, KernelEvent, Tracer, perf};
+use cyclometer_profile::engine::perf;
+use cyclometer_profile::engine::trace::{Format, Listener, Trace, write_json_fields};
+use cyclometer_profile::{FieldValue, KernelEvent, Tracer};
 use cyclometer_testkit::{Scratch, corpus, has_tool, mutations};
 use serde_json::{Map, Value, json};
 
@@ -149,7 +150,7 @@ fn pipes_and_simpleperf_s_files_have_their_fields() {
 #[test]
 fn a_file_without_the_wanted_events_says_what_it_has() {
     let Some(path) = corpus(RECORDING) else { return };
-    let complaint = |path: &Path, event| Tracer::new([event]).read(path, |_| {}).unwrap_err().0;
+    let complaint = |path: &Path, event| Tracer::new([event]).read(path, |_| {}).unwrap_err().to_string();
     assert!(complaint(&path, "sched:nonesuch").contains("sched:sched_switch"));
     let samples = corpus("perf-data/linux-perf-data/sleep.data").unwrap();
     assert!(complaint(&samples, "*").contains("holds no kernel events"));

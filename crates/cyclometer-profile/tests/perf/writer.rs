@@ -3,9 +3,9 @@
 use std::io::{self, Cursor, Seek, SeekFrom, Write};
 
 use cyclometer::{CpuId, ProcessId, ThreadId};
-use cyclometer_profile::module::*;
-use cyclometer_profile::perf::Writer;
-use cyclometer_profile::record::*;
+use cyclometer_profile::engine::module::*;
+use cyclometer_profile::engine::perf::Writer;
+use cyclometer_profile::engine::record::*;
 use cyclometer_testkit::Random;
 
 use crate::{read, read_stream, samples, warnings, write};

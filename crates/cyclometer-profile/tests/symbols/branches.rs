@@ -3,10 +3,10 @@
 use cyclometer::{ProcessId, ThreadId};
 use cyclometer_profile::HotBranches;
 use cyclometer_profile::branches::Collector;
-use cyclometer_profile::module::{ModuleKind, RelativeAddress, VirtualAddress};
-use cyclometer_profile::record::*;
-use cyclometer_profile::symbols::Search;
-use cyclometer_profile::view::{Inlined, NamedProfile};
+use cyclometer_profile::engine::module::{ModuleKind, RelativeAddress, VirtualAddress};
+use cyclometer_profile::engine::record::*;
+use cyclometer_profile::engine::symbols::Search;
+use cyclometer_profile::engine::view::{Inlined, NamedProfile};
 use object::{Object, ObjectSection};
 
 use crate::fixture::Workshop;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use cyclometer_profile::module::{Module, ModuleKind};
-use cyclometer_profile::symbols::Search;
+use cyclometer_profile::engine::module::{Module, ModuleKind};
+use cyclometer_profile::engine::symbols::Search;
 use cyclometer_testkit::{Random, mutations};
 use object::{Object, ObjectSection};
 

@@ -1,7 +1,7 @@
 //! ELF and DWARF.
 
-use cyclometer_profile::module::{AddressRole, Module, ModuleKind::Elf, RelativeAddress};
-use cyclometer_profile::symbols::{Search, Symbolizer};
+use cyclometer_profile::engine::module::{AddressRole, Module, ModuleKind::Elf, RelativeAddress};
+use cyclometer_profile::engine::symbols::{Search, Symbolizer};
 
 use crate::fixture::{ALL, Code, NOT_INLINED, Workshop, assert_agrees, assert_names, names, ours};
 

@@ -4,8 +4,10 @@ use std::fs;
 use std::ops::Range;
 use std::process::Command;
 
-use cyclometer_profile::module::{AddressRole, Evidence, Module, ModuleKind, RelativeAddress, Symbol};
-use cyclometer_profile::symbols::{Search, Symbolizer, build_id};
+use cyclometer_profile::engine::module::{
+    AddressRole, Evidence, Module, ModuleKind, RelativeAddress, Symbol,
+};
+use cyclometer_profile::engine::symbols::{Search, Symbolizer, build_id};
 use cyclometer_testkit::{Scratch, has_tool};
 use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol};
 
@@ -107,8 +109,10 @@ impl Workshop {
         let answers: Vec<serde_json::Value> = serde_json::from_str(&output).unwrap();
         let frames = answers.iter().map(|answer| {
             let frames = answer["Symbol"].as_array().unwrap().iter().map(|frame| Symbol {
-                function: cyclometer_profile::symbols::demangle(frame["FunctionName"].as_str().unwrap())
-                    .into(),
+                function: cyclometer_profile::engine::symbols::demangle(
+                    frame["FunctionName"].as_str().unwrap(),
+                )
+                .into(),
                 file: frame["FileName"].as_str().map(String::from),
                 line: frame["Line"].as_u64().map(|line| line as u32).filter(|&line| line != 0),
             });

@@ -3,8 +3,10 @@
 use std::time::{Duration, SystemTime};
 
 use cyclometer::ProcessId;
-use cyclometer_profile::module::{BuildId, Evidence, KernelAnchor, Module, ModuleKind, VirtualAddress};
-use cyclometer_profile::symbols::{Search, host_name, kernel_anchor, kernel_build_id, vdso_build_id};
+use cyclometer_profile::engine::module::{
+    BuildId, Evidence, KernelAnchor, Module, ModuleKind, VirtualAddress,
+};
+use cyclometer_profile::engine::symbols::{Search, host_name, kernel_anchor, kernel_build_id, vdso_build_id};
 use cyclometer_testkit::{Scratch, lacks_hardware};
 
 use crate::fixture::{Code, assert_names, names};

@@ -3,8 +3,8 @@
 use std::fs::File;
 use std::time::{Duration, SystemTime};
 
-use cyclometer_profile::module::{Module, ModuleKind::MachO};
-use cyclometer_profile::symbols::Search;
+use cyclometer_profile::engine::module::{Module, ModuleKind::MachO};
+use cyclometer_profile::engine::symbols::Search;
 
 use crate::fixture::{ALL, Code, NOT_INLINED, Workshop, assert_agrees, assert_names};
 

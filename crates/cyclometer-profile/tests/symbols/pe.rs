@@ -1,7 +1,7 @@
 //! PE, PDB and MinGW's DWARF.
 
-use cyclometer_profile::module::{Evidence, Module, ModuleKind::Pe, PeStamp, Symbol};
-use cyclometer_profile::symbols::Search;
+use cyclometer_profile::engine::module::{Evidence, Module, ModuleKind::Pe, PeStamp, Symbol};
+use cyclometer_profile::engine::symbols::Search;
 
 use crate::fixture::{ALL, Code, Workshop, assert_agrees, assert_names, ours};
 

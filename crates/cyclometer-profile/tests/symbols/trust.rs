@@ -3,8 +3,8 @@
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, SystemTime};
 
-use cyclometer_profile::module::{BuildId, Evidence, Module, ModuleKind::Elf};
-use cyclometer_profile::symbols::{Search, build_id, host_name, open_regular};
+use cyclometer_profile::engine::module::{BuildId, Evidence, Module, ModuleKind::Elf};
+use cyclometer_profile::engine::symbols::{Search, build_id, host_name, open_regular};
 
 use crate::elf::build;
 use crate::fixture::{ALL, NOT_INLINED, Workshop, assert_names};

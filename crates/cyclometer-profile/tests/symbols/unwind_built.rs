@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use cyclometer::ProcessId;
-use cyclometer_profile::module::{AddressRole, Module, ModuleKind, RelativeAddress, VirtualAddress};
-use cyclometer_profile::record::Completeness::{self, Broken, Complete, TooDeep};
-use cyclometer_profile::record::{Mapping, Record, StackEntry};
-use cyclometer_profile::symbols::Search;
-use cyclometer_profile::unwind::Architecture::{self, Arm64, Riscv64, X86_64};
-use cyclometer_profile::unwind::{Registers, Unwinder};
+use cyclometer_profile::engine::module::{AddressRole, Module, ModuleKind, RelativeAddress, VirtualAddress};
+use cyclometer_profile::engine::record::Completeness::{self, Broken, Complete, TooDeep};
+use cyclometer_profile::engine::record::{Mapping, Record, StackEntry};
+use cyclometer_profile::engine::symbols::Search;
+use cyclometer_profile::engine::unwind::Architecture::{self, Arm64, Riscv64, X86_64};
+use cyclometer_profile::engine::unwind::{Registers, Unwinder};
 use object::{Object, ObjectSymbol};
 
 use crate::damage::damaged_copies;

@@ -4,10 +4,10 @@ use std::fs::File;
 use std::io::BufReader;
 use std::process::Command;
 
-use cyclometer_profile::perf;
-use cyclometer_profile::record::Completeness::{self, Broken, Complete, TooDeep};
-use cyclometer_profile::sum::Summer;
-use cyclometer_profile::symbols::{Search, Symbolizer};
+use cyclometer_profile::engine::perf;
+use cyclometer_profile::engine::record::Completeness::{self, Broken, Complete, TooDeep};
+use cyclometer_profile::engine::sum::Summer;
+use cyclometer_profile::engine::symbols::{Search, Symbolizer};
 use cyclometer_testkit::lacks_hardware;
 
 use crate::fixture::Workshop;

@@ -1,7 +1,7 @@
 //! Which lines a change is put on.
 
-use cyclometer_profile::diff::{Difference, Measure, Project, Round, Side, compare};
-use cyclometer_profile::view::NamedProfile;
+use cyclometer_profile::engine::diff::{Difference, Measure, Project, Round, Side, compare};
+use cyclometer_profile::engine::view::NamedProfile;
 use cyclometer_testkit::Scratch;
 
 use crate::fixture::{Fixture, view};

@@ -1,8 +1,8 @@
 //! The exports' arithmetic. The command's tests open each with an independent reader.
 
-use cyclometer_profile::export::{self, Measure, flame};
-use cyclometer_profile::record::Timestamp;
-use cyclometer_profile::view::{Grouping, Tree};
+use cyclometer_profile::engine::export::{self, Measure, flame};
+use cyclometer_profile::engine::record::Timestamp;
+use cyclometer_profile::engine::view::{Grouping, Tree};
 use serde_json::{Value, json};
 
 use crate::fixture::{Fixture, MILLISECOND, view};

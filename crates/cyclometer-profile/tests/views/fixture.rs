@@ -1,10 +1,10 @@
 //! Synthetic profiles, written as text.
 
 use cyclometer::{ProcessId, ThreadId};
-use cyclometer_profile::module::{AddressRole, Module, ModuleKind, RelativeAddress, Symbol};
-use cyclometer_profile::record::*;
-use cyclometer_profile::sum::Summer;
-use cyclometer_profile::view::{Inlined, NamedProfile, View, main_event};
+use cyclometer_profile::engine::module::{AddressRole, Module, ModuleKind, RelativeAddress, Symbol};
+use cyclometer_profile::engine::record::*;
+use cyclometer_profile::engine::sum::Summer;
+use cyclometer_profile::engine::view::{Inlined, NamedProfile, View, main_event};
 
 pub(crate) const MILLISECOND: u64 = 1_000_000;
 

@@ -1,10 +1,10 @@
 //! What the views add up.
 
-use cyclometer_profile::export::{self, Measure};
-use cyclometer_profile::module::Symbol;
-use cyclometer_profile::record::*;
-use cyclometer_profile::view::text::{self, Direction, Layout};
-use cyclometer_profile::view::*;
+use cyclometer_profile::engine::export::{self, Measure};
+use cyclometer_profile::engine::module::Symbol;
+use cyclometer_profile::engine::record::*;
+use cyclometer_profile::engine::view::text::{self, Direction, Layout};
+use cyclometer_profile::engine::view::*;
 
 use crate::fixture::{Fixture, program, task, view};
 

@@ -3,9 +3,9 @@
 use std::time::SystemTime;
 
 use cyclometer::{Cause, Reason};
-use cyclometer_profile::record::*;
-use cyclometer_profile::view::text::{self, Direction, Layout};
-use cyclometer_profile::view::*;
+use cyclometer_profile::engine::record::*;
+use cyclometer_profile::engine::view::text::{self, Direction, Layout};
+use cyclometer_profile::engine::view::*;
 use cyclometer_testkit::Scratch;
 
 use crate::fixture::{Fixture, program, task, view};

@@ -22,7 +22,7 @@ pub enum Item {
     /// A thread's name.
     Name(ProcessId, ThreadId, String),
     /// A decoded context switch.
-    Switch(ProcessId, ThreadId, Duration, Switch),
+    Switch(ProcessId, ThreadId, Duration, SwitchKind),
     /// This many records were dropped, beyond those that other items tell of.
     Lost(u64),
     /// Why samples are missing, in a number that is not known.
@@ -71,22 +71,22 @@ pub struct Sample {
     pub kernel_stack: Vec<u64>,
     /// The running instruction, then return addresses.
     pub user_stack: Vec<u64>,
-    /// Why the user stack ends where it does.
-    pub stack_end: StackEnd,
+    /// Of the user stack.
+    pub completeness: Completeness,
 }
 
-/// Why a stack ends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum StackEnd {
-    /// It reached the thread's first function.
+/// Whether a stack reaches its thread's first function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Completeness {
+    /// It does.
     Complete,
-    /// It reached the limit on depth.
+    /// The copy of the stack, or the limit on depth, ended first.
     TooDeep,
-    /// A frame could not be followed.
+    /// A frame had no usable unwinding data or frame pointer.
     Broken,
-    /// The kernel does not tell.
+    /// The recording does not tell. The outermost function's name may.
     Unknown,
-    /// No stack was asked for.
+    /// Only the running instruction was recorded.
     NotRecorded,
 }
 
@@ -107,7 +107,7 @@ pub struct Image {
 
 /// Which way a thread moved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Switch {
+pub enum SwitchKind {
     /// Onto a CPU.
     In,
     /// Off it, to wait.

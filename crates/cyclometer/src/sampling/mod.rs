@@ -14,7 +14,7 @@ use std::fmt;
 use std::process::ExitStatus;
 use std::time::Duration;
 
-pub use item::{EtwEvent, Image, Item, Sample, StackEnd, Switch};
+pub use item::{Completeness, EtwEvent, Image, Item, Sample, SwitchKind};
 pub use memory::{Engine, FindSymbol, Memory, Operations, SampledMemory, Variable, Watch};
 pub use obtained::{Format, Obtained, PerfLayout, SampledEvent};
 pub use operations::{SpeChunk, Stint, TickClock};

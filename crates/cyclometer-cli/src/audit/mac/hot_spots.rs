@@ -6,10 +6,10 @@ use std::collections::BTreeMap;
 use cyclometer::Cause;
 use cyclometer_audit::advice::{Advice, Service, Spot, ThreadLoad, is_waiting};
 use cyclometer_output::Json;
-use cyclometer_profile::profile::ThreadIndex;
-use cyclometer_profile::record::WeightUnit;
-use cyclometer_profile::view::text::{Layout, caveats, counted, fitted};
-use cyclometer_profile::view::{Cost, FunctionId, NamedProfile, Place, Sources, StackCounts, View};
+use cyclometer_profile::engine::profile::ThreadIndex;
+use cyclometer_profile::engine::record::WeightUnit;
+use cyclometer_profile::engine::view::text::{Layout, caveats, counted, fitted};
+use cyclometer_profile::engine::view::{Cost, FunctionId, NamedProfile, Place, Sources, StackCounts, View};
 
 use super::samples::{Samples, measures_work};
 use super::{Block, Section, remark};

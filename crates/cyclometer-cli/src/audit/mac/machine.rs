@@ -4,7 +4,7 @@ use cyclometer::topology::Topology;
 use cyclometer::{Cause, Reason};
 use cyclometer_audit::mac::{features, is_set};
 use cyclometer_output::{Json, reason_fields};
-use cyclometer_profile::apple::instruments::{Invocation, Processes};
+use cyclometer_profile::engine::apple::instruments::{Invocation, Processes};
 
 use super::{Block, Section, Summary, bytes, failed};
 

@@ -18,8 +18,8 @@ pub(super) use args::Args;
 use cyclometer::{Cause, ProcessId, Reason};
 use cyclometer_audit::mac::Blocks;
 use cyclometer_output::{Align, Json, Table, reason_fields};
-use cyclometer_profile::apple::instruments::Processes;
-use cyclometer_profile::view::text::count;
+use cyclometer_profile::engine::apple::instruments::Processes;
+use cyclometer_profile::engine::view::text::count;
 
 use super::report::{Block, Section};
 use crate::record::xctrace::Programs;

@@ -7,8 +7,8 @@ use anyhow::Context;
 use cyclometer::{Cause, ProcessId, Reason};
 use cyclometer_audit::mac::{Heap, Leaks, Refusal, Region, Regions, process_status};
 use cyclometer_output::{Destination, Json};
-use cyclometer_profile::apple::instruments::{Finished, Invocation, Processes};
-use cyclometer_profile::view::text::counted;
+use cyclometer_profile::engine::apple::instruments::{Finished, Invocation, Processes};
+use cyclometer_profile::engine::view::text::counted;
 
 use super::{
     Args, Block, Outcome, SIGN_FOR_DEBUGGING, Samples, Section, Summary, blocks_json, blocks_table, bytes,

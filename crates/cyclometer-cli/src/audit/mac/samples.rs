@@ -5,13 +5,13 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use cyclometer::CpuId;
-use cyclometer_profile::apple::sample;
-use cyclometer_profile::input;
-use cyclometer_profile::profile::Profile;
-use cyclometer_profile::record::{Event, EventId, Record, Sink, Task, WeightUnit};
-use cyclometer_profile::sum::{OFF_CPU, Summer};
-use cyclometer_profile::symbols::Search;
-use cyclometer_profile::view::{Inlined, NamedProfile, event_totals, main_event};
+use cyclometer_profile::engine::apple::sample;
+use cyclometer_profile::engine::input;
+use cyclometer_profile::engine::profile::Profile;
+use cyclometer_profile::engine::record::{Event, EventId, Record, Sink, Task, WeightUnit};
+use cyclometer_profile::engine::sum::{OFF_CPU, Summer};
+use cyclometer_profile::engine::symbols::Search;
+use cyclometer_profile::engine::view::{Inlined, NamedProfile, event_totals, main_event};
 
 use crate::report::{Loaded, SymbolArgs};
 

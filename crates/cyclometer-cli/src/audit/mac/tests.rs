@@ -169,7 +169,7 @@ fn each_template_is_recorded_once_and_earlier_traces_stay() {
 #[test]
 fn an_interrupt_spares_the_templates_that_remain() {
     let mut mac = Mac::default().with_xcode();
-    mac.interrupt = Some(cyclometer_profile::apple::instruments::Interrupt::OursAlone);
+    mac.interrupt = Some(cyclometer_profile::engine::apple::instruments::Interrupt::OursAlone);
     let text = audit(&mut mac, "--run --template time-profiler,leaks", Some(&Scratch::new())).text;
     assert!(mac.recorded.is_empty() && text.contains("interrupted before its turn"), "{text}");
 }

@@ -9,9 +9,9 @@ use std::time::Duration;
 use cyclometer::{Amount, Cause, Reason, Unit};
 use cyclometer_audit::mac::Blocks;
 use cyclometer_output::Json;
-use cyclometer_profile::apple::instruments::{Failure, Job, Processes, Recording, Subject};
-use cyclometer_profile::apple::xctrace::summaries::{self, Allocations, Operations};
-use cyclometer_profile::view::text::{count, counted};
+use cyclometer_profile::engine::apple::instruments::{Failure, Job, Processes, Recording, Subject};
+use cyclometer_profile::engine::apple::xctrace::summaries::{self, Allocations, Operations};
+use cyclometer_profile::engine::view::text::{count, counted};
 
 use super::args::Template;
 use super::{

@@ -2,8 +2,8 @@
 
 use cyclometer::Host;
 use cyclometer_output::{Json, document, reason_fields, value_fields};
+use cyclometer_profile::engine::profile::Profile;
 use cyclometer_profile::memory::{ContendedLine, Data, Figures, Latency, Listed, MemoryLevel};
-use cyclometer_profile::profile::Profile;
 use cyclometer_profile::{CodePlace, MemoryAccesses};
 
 pub(super) fn report(report: &MemoryAccesses, profile: &Profile, listed: Option<&[Listed<'_>]>) -> Json {

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use cyclometer_output::Destination;
 use cyclometer_profile::MemoryAccesses;
+use cyclometer_profile::engine::view::text::Layout;
 use cyclometer_profile::memory::{Choices, Collector, Listed};
-use cyclometer_profile::view::text::Layout;
 
 pub(crate) use json::accesses_json;
 

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 
-use cyclometer_profile::diff::Project;
-use cyclometer_profile::sum::OFF_CPU;
-use cyclometer_profile::view::{Place, Site, View};
+use cyclometer_profile::engine::diff::Project;
+use cyclometer_profile::engine::sum::OFF_CPU;
+use cyclometer_profile::engine::view::{Place, Site, View};
 use cyclometer_testkit::{Scratch, has_tool, lacks_hardware};
 
 use super::*;

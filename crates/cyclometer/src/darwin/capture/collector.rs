@@ -8,7 +8,7 @@ use super::images::{Images, Space};
 use super::trace::{Interrupt, Step, UserStack};
 use crate::darwin::machine::{Machine, before_nul};
 use crate::darwin::{DarwinSys, Timebase};
-use crate::sampling::{Image, Item, Obtained, Sample, StackEnd, Stacks};
+use crate::sampling::{Completeness, Image, Item, Obtained, Sample, Stacks};
 use crate::{Cause, CpuSet, Modes, ProcessId, Reason, ThreadId};
 
 const KERNEL: ProcessId = ProcessId(0);
@@ -247,11 +247,11 @@ impl<S: DarwinSys> Collector<S> {
             items.extend(self.name_of(process, id).map(|name| Item::Name(process, id, name)));
         }
         let user_stack = stack.map_or(Vec::new(), |stack| self.place(process, stack, items));
-        let stack_end = match stack {
-            _ if !self.keeps_stacks => StackEnd::NotRecorded,
-            None | Some(UserStack { is_broken: true, .. }) => StackEnd::Broken,
-            Some(UserStack { is_too_deep: true, .. }) => StackEnd::TooDeep,
-            Some(_) => StackEnd::Unknown,
+        let completeness = match stack {
+            _ if !self.keeps_stacks => Completeness::NotRecorded,
+            None | Some(UserStack { is_broken: true, .. }) => Completeness::Broken,
+            Some(UserStack { is_too_deep: true, .. }) => Completeness::TooDeep,
+            Some(_) => Completeness::Unknown,
         };
         for Interrupt { action, ticks, cpu, mut kernel_stack, .. } in interrupts {
             let mut user_stack = user_stack.clone();
@@ -283,7 +283,7 @@ impl<S: DarwinSys> Collector<S> {
                 weight: self.events[event].weight,
                 kernel_stack,
                 user_stack,
-                stack_end,
+                completeness,
             }));
         }
     }

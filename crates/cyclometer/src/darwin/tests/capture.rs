@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::*;
 use crate::darwin::sim::{OTHER_PROCESS, OWN_PROCESS, OWN_THREAD, On, TEXT_LENGTH, macho};
 use crate::darwin::{CachedImage, Errno, SharedCache};
-use crate::sampling::{self, Failure, Item, Rate, Sample, Sampler, StackEnd, Stacks, Subject};
+use crate::sampling::{self, Completeness, Failure, Item, Rate, Sample, Sampler, Stacks, Subject};
 use crate::{CpuId, ProcessId};
 
 const APP: u64 = 0x1_0000_0000;
@@ -130,7 +130,10 @@ fn a_sample_follows_its_name_and_images_and_has_both_stacks() {
     assert_eq!(sample.kernel_stack, [KERNEL + 8, KERNEL + 80]);
     assert_eq!(sample.user_stack, [LIBC + 4, APP + 0x110, APP + 0x210, APP + 0x310, APP + 0x320]);
     // 999 Hz is 24,024 ticks of 125/3 ns.
-    assert_eq!((sample.weight, sample.cpu, sample.stack_end), (1_001_000, Some(CpuId(1)), StackEnd::Unknown));
+    assert_eq!(
+        (sample.weight, sample.cpu, sample.completeness),
+        (1_001_000, Some(CpuId(1)), Completeness::Unknown)
+    );
     assert!(sample.time > Duration::from_millis(2), "times are in ticks");
 }
 
@@ -154,7 +157,9 @@ fn interrupts_in_one_system_call_share_the_user_stack_that_comes_later() {
     let stacks: Vec<_> =
         samples.iter().map(|sample| [&sample.kernel_stack[..], &sample.user_stack].concat()).collect();
     assert_eq!(stacks, [vec![64], vec![KERNEL + 4, 32], vec![KERNEL + 8, 32], vec![KERNEL + 12]]);
-    assert!(samples[3].stack_end == StackEnd::Broken && samples.is_sorted_by_key(|sample| sample.time));
+    assert!(
+        samples[3].completeness == Completeness::Broken && samples.is_sorted_by_key(|sample| sample.time)
+    );
 }
 
 #[test]
@@ -165,8 +170,8 @@ fn a_stack_says_why_it_ends() {
         state.return_to_user(MAIN, &[APP + 0x104], 0, true);
     });
     let ends: Vec<_> =
-        samples(&items).iter().map(|sample| (sample.user_stack.len(), sample.stack_end)).collect();
-    assert_eq!(ends, [(255, StackEnd::TooDeep), (1, StackEnd::Broken)]);
+        samples(&items).iter().map(|sample| (sample.user_stack.len(), sample.completeness)).collect();
+    assert_eq!(ends, [(255, Completeness::TooDeep), (1, Completeness::Broken)]);
 }
 
 #[test]
@@ -300,9 +305,9 @@ fn modes_and_stacks_are_as_asked_and_what_is_not_is_noted() {
         state.return_to_user(MAIN, &[64, 96], 0, false);
     });
     let shape = |sample: &&Sample| {
-        (sample.event, sample.kernel_stack.len(), sample.user_stack.len(), sample.stack_end)
+        (sample.event, sample.kernel_stack.len(), sample.user_stack.len(), sample.completeness)
     };
-    let expected = [(0, 0, 1, StackEnd::NotRecorded), (1, 1, 0, StackEnd::NotRecorded)];
+    let expected = [(0, 0, 1, Completeness::NotRecorded), (1, 1, 0, Completeness::NotRecorded)];
     assert_eq!(samples(&items).iter().map(shape).collect::<Vec<_>>(), expected);
 }
 
