@@ -14,8 +14,8 @@ use crate::Error;
 
 /// Counts parentheses, signs, `else`s and references to other metrics together.
 const DEEPEST: u32 = 100;
-/// Several times the longest of Intel's, which write out every metric that they build on.
-const LONGEST_BYTES: usize = 128 << 10;
+/// Intel's write out every metric that they build on, and reach about 100 KB.
+const LONGEST_BYTES: usize = 1 << 20;
 
 /// A node's place in its program.
 pub(super) type NodeId = usize;
@@ -122,7 +122,7 @@ pub(super) trait Context {
 /// Adds the expression of the metric `name` to the context's program.
 pub(super) fn parse(name: &str, text: &str, context: &mut dyn Context, depth: u32) -> Result<NodeId, Error> {
     if text.len() > LONGEST_BYTES {
-        return Err(Error::metric(name, format!("its formula is longer than {} KiB", LONGEST_BYTES >> 10)));
+        return Err(Error::metric(name, format!("its formula is longer than {} MiB", LONGEST_BYTES >> 20)));
     }
     let mut parser = Parser { name, text, rest: text.trim_ascii_start(), context, depth };
     let root = parser.choice()?;

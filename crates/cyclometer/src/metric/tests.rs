@@ -136,7 +136,7 @@ fn a_mutation_is_refused_in_one_line_or_keeps_its_value_in_parentheses() {
         }
     }
     assert!(evaluated > 0);
-    assert!(refusal(&format!("x={}1", "1+".repeat(70_000))).ends_with("longer than 128 KiB"));
+    assert!(refusal(&format!("x={}1", "1+".repeat(600_000))).ends_with("longer than 1 MiB"));
 }
 
 #[test]
