@@ -115,6 +115,8 @@ fn across_threads(mut ours: Readings, theirs: &Readings) -> Readings {
     let marked = |(sum, part): (Reading, &Reading)| {
         let doubt = if sum.scope() != part.scope() {
             format!("the threads' scopes differ: one is \"{}\"", part.scope())
+        } else if sum.source() != part.source() {
+            format!("the threads' sources differ: one is {}", part.source())
         } else if !is_a_thread_s_own(&sum) {
             "an upper bound: it covers more than one thread, and the threads' calls may overlap".to_owned()
         } else {

@@ -69,16 +69,22 @@ impl Drop for Uncancelled {
 
 /// Puts back the program's action for `SIGXFSZ`, which a `Destination` replaces when it writes.
 #[cfg(unix)]
-pub(crate) struct SizeLimitHandler(libc::sigaction);
+pub(crate) struct SizeLimitHandler {
+    action: libc::sigaction,
+    /// Or one thread could save another's replacement, and put that back.
+    _turn: std::sync::MutexGuard<'static, ()>,
+}
 
 #[cfg(unix)]
 impl SizeLimitHandler {
     pub(crate) fn save() -> Self {
+        static TURN: std::sync::Mutex<()> = std::sync::Mutex::new(());
+        let _turn = crate::process::lock(&TURN);
         // SAFETY: zeros are a valid action, and with no new one the call only fills it in.
         unsafe {
             let mut action = std::mem::zeroed();
             libc::sigaction(libc::SIGXFSZ, std::ptr::null(), &mut action);
-            Self(action)
+            Self { action, _turn }
         }
     }
 }
@@ -87,6 +93,6 @@ impl SizeLimitHandler {
 impl Drop for SizeLimitHandler {
     fn drop(&mut self) {
         // SAFETY: the action is one that the same call gave.
-        unsafe { libc::sigaction(libc::SIGXFSZ, &self.0, std::ptr::null_mut()) };
+        unsafe { libc::sigaction(libc::SIGXFSZ, &self.action, std::ptr::null_mut()) };
     }
 }

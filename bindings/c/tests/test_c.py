@@ -95,6 +95,10 @@ def test_the_reports(installed: Installed, tmp_path: Path) -> None:
     registry = Registry().with_resource("common.schema.json", Resource.from_contents(common))
     Draft202012Validator(own, registry=registry).validate(document)
 
+    # The first release's keys, which must stay.
+    assert document.keys() >= {"schema", "cyclometer", "host", "regions", "warnings"}
+    assert document["regions"][0].keys() >= {"name", "calls", "threads", "readings", "derived"}
+
     ended, still_open = document["regions"]
     faults, user_time, _ = ended["readings"]
     assert (ended["name"], ended["calls"], ended["threads"]) == ('"größe"\x1b[2J', 1, 1)

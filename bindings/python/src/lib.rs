@@ -21,18 +21,35 @@ fn exception(error: Error) -> PyErr {
 
 /// Events that are resolved for this machine. Any thread may open them.
 #[pyclass(frozen, module = "cyclometer._native")]
-struct Plan(cyclometer::Plan);
+struct Plan {
+    request: Request,
+    /// The process that `plan` counts, unless it counts a thread.
+    process: Option<ProcessId>,
+    plan: cyclometer::Plan,
+}
+
+fn plan(request: &Request, process: Option<ProcessId>) -> Result<cyclometer::Plan, Error> {
+    request.clone().target(process.map_or(Target::Thread, Target::Process)).plan()
+}
 
 #[pymethods]
 impl Plan {
     #[new]
     fn new(events: Vec<String>, whole_process: bool) -> PyResult<Self> {
-        let target = if whole_process { Target::Process(ProcessId::current()) } else { Target::Thread };
-        Request::new(events).and_then(|request| request.target(target).plan()).map(Self).map_err(exception)
+        let (request, process) =
+            (Request::new(events).map_err(exception)?, whole_process.then(ProcessId::current));
+        Ok(Self { plan: plan(&request, process).map_err(exception)?, request, process })
     }
 
     fn open(&self) -> PyResult<Window> {
-        self.0.open().map(Window::new).map_err(exception)
+        let process = self.process.map(|_| ProcessId::current());
+        // In the child of a fork, the plan is for the parent.
+        let counters = if process == self.process {
+            self.plan.open()
+        } else {
+            plan(&self.request, process).and_then(|plan| plan.open())
+        };
+        counters.map(Window::new).map_err(exception)
     }
 }
 

@@ -177,6 +177,19 @@ def test_a_forked_child_gets_none_of_its_parent_s_counts() -> None:
     assert 5000 <= faults(counters) < 7000
 
 
+def test_a_forked_child_counts_its_own_process() -> None:
+    counters = Counters("page-faults", target="process")
+    child = os.fork()
+    if child == 0:
+        try:
+            with counters:
+                touch(5000)
+            os._exit(0 if 5000 <= faults(counters) < 7000 else 1)
+        finally:
+            os._exit(2)
+    assert os.waitpid(child, 0)[1] == 0
+
+
 def test_the_list_agrees_with_counting() -> None:
     events = {event.name: event for event in cyclometer.events()}
     assert (events["page-faults"].kind, events["page-faults"].opens) == ("software", True)

@@ -2,6 +2,7 @@
 
 mod audit;
 mod bench;
+mod command;
 mod compare;
 mod diff;
 mod doctor;

@@ -12,7 +12,9 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
 use cyclometer_profile::Hotspots;
-use cyclometer_testkit::{Guest, Scratch, as_nobody, assert_matches_schema, is_root, lacks_hardware};
+use cyclometer_testkit::{
+    Guest, Scratch, as_nobody, assert_matches_schema, is_root, lacks_hardware, may_sample,
+};
 use cyclometer_workloads::{FreshPages, sleep_times, split_70_20_10};
 use program::{Ran, cyclometer, named, run, wait_until};
 use serde_json::Value;
@@ -81,17 +83,6 @@ fn signal(name: &str, id: impl std::fmt::Display) {
 
 fn is_alive(id: &str) -> bool {
     fs::read_to_string(format!("/proc/{id}/status")).is_ok_and(|status| !status.contains("State:\tZ"))
-}
-
-/// Some kernels let no ordinary user sample. A guest's is told to.
-fn may_sample() -> bool {
-    let level: i32 =
-        fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").unwrap().trim().parse().unwrap();
-    let may = level <= 2 || is_root();
-    if !may {
-        lacks_hardware("perf_event_paranoid forbids sampling");
-    }
-    may
 }
 
 /// A recording of work that never ends, whose process writes its id to `id`.

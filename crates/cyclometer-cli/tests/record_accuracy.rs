@@ -8,7 +8,7 @@ use std::fs;
 use std::process::Command;
 
 use cyclometer_profile::{HotFunction, Hotspots};
-use cyclometer_testkit::{Scratch, has_tool, is_root, lacks_hardware};
+use cyclometer_testkit::{Scratch, has_tool, may_sample};
 use program::{cyclometer, run};
 use serde_json::Value;
 
@@ -34,13 +34,7 @@ fn main() {
 
 /// Builds `./app`, unless this user may not sample it.
 fn build(flags: &[&str]) -> Option<Scratch> {
-    let level: i32 =
-        fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").unwrap().trim().parse().unwrap();
-    if level > 2 && !is_root() {
-        lacks_hardware("perf_event_paranoid forbids sampling");
-        return None;
-    }
-    let scratch = has_tool("rustc").then(Scratch::new)?;
+    let scratch = (may_sample() && has_tool("rustc")).then(Scratch::new)?;
     fs::write(scratch.file("app.rs"), MAIN).unwrap();
     fs::write(scratch.file("split.rs"), include_str!("../../cyclometer-workloads/src/split.rs")).unwrap();
     let ran = run(Command::new("rustc").args(["-O", "app.rs"]).args(flags).current_dir(scratch.path()));

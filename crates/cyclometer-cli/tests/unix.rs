@@ -81,3 +81,45 @@ fn a_timeout_ends_a_grandchild() {
     }
     assert_eq!((status.code(), has_survived), (Some(143), false));
 }
+
+#[test]
+fn no_output_replaces_the_program_or_an_input() {
+    let scratch = Scratch::new();
+    fs::write(scratch.file("kept"), "precious").unwrap();
+    for line in [
+        "stat -o kept -- ./kept",
+        "top --json kept -- ./kept",
+        "record -o kept -- ./kept",
+        "trace -o kept -- ./kept",
+        "compare --json kept true ./kept",
+        "compare --json kept --bench other kept",
+        "tables import kept --json kept",
+        "topo --sysctl kept --json kept",
+        "list --kpep kept --json kept",
+        "plan -e cycles --kpep kept --json kept",
+    ] {
+        let ran = run(cyclometer(line).current_dir(scratch.path()));
+        assert!(ran.stderr.contains("it is an input"), "{line}: {}", ran.stderr);
+        assert_eq!(fs::read(scratch.file("kept")).unwrap(), b"precious");
+    }
+}
+
+#[test]
+fn a_script_saved_with_crlf_is_told_so() {
+    let scratch = Scratch::new();
+    let script = r"printf '#!/bin/sh\r\n' >script; chmod +x script";
+    assert!(Command::new("sh").args(["-c", script]).current_dir(scratch.path()).status().unwrap().success());
+    let ran = run(cyclometer("stat -- ./script").current_dir(scratch.path()));
+    assert!(ran.code == Some(127) && ran.stderr.contains("CRLF"), "{}", ran.stderr);
+}
+
+#[test]
+fn record_removes_no_partial_file_that_it_did_not_write() {
+    let scratch = Scratch::new();
+    for name in ["kept", "kept.partial"] {
+        fs::write(scratch.file(name), "precious").unwrap();
+    }
+    let ran = run(cyclometer("record -o kept -- true").current_dir(scratch.path()));
+    assert_eq!(ran.code, Some(125), "{}", ran.stderr);
+    assert_eq!(fs::read(scratch.file("kept.partial")).unwrap(), b"precious");
+}

@@ -1,6 +1,7 @@
 //! Rough treatment for a program, and what it leaves behind.
 
 use std::fs;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
@@ -12,6 +13,12 @@ const PATIENCE: Duration = Duration::from_secs(60);
 pub fn after_setup(setup: &str, program: &Path) -> Command {
     let mut command = Command::new("sh");
     command.args(["-c", &format!("{setup} && exec \"$0\" \"$@\"")]).arg(program);
+    // A script's `cargo test &` hands SIGINT down as ignored, which the programs would respect.
+    // SAFETY: `signal` is async-signal-safe.
+    #[allow(unsafe_code)]
+    unsafe {
+        command.pre_exec(|| Ok(_ = libc::signal(libc::SIGINT, libc::SIG_DFL)))
+    };
     command
 }
 

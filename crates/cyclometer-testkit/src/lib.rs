@@ -22,6 +22,8 @@ pub use mutation::{Random, mutations};
 pub use saved::as_people_save;
 pub use schema::assert_matches_schema;
 pub use scratch::Scratch;
+#[cfg(target_os = "linux")]
+pub use skip::may_sample;
 pub use skip::{corpus, has_tool, lacks_hardware, lacks_tool};
 pub use snapshot::assert_snapshot;
 #[cfg(unix)]

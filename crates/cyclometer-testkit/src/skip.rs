@@ -44,3 +44,17 @@ pub fn corpus(path: &str) -> Option<PathBuf> {
     assert!(path.exists(), "the corpus has no {path:?}");
     Some(path)
 }
+
+/// Whether this user may open perf events at all; if not, says that the calling test stops.
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+pub fn may_sample() -> bool {
+    // SAFETY: the kernel refuses the null attributes, unless a setting or a filter refuses the call first.
+    unsafe { libc::syscall(libc::SYS_perf_event_open, 0_usize, 0, -1, -1, 0_usize) };
+    let refusal = std::io::Error::last_os_error();
+    let may = refusal.raw_os_error() == Some(libc::EFAULT);
+    if !may {
+        lacks_hardware(&format!("perf_event_open is forbidden: {refusal}"));
+    }
+    may
+}

@@ -120,7 +120,16 @@ impl fmt::Display for Error {
             Self::Encoding { event, problem } => write!(f, "cannot encode {event:?}: {problem}"),
             Self::Metric { name, problem } => write!(f, "cannot use the metric {name:?}: {problem}"),
             Self::Target { problem } => f.write_str(problem),
-            Self::Launch { program, source } => write!(f, "cannot run {program:?}: {source}"),
+            Self::Launch { program, source } => {
+                write!(f, "cannot run {program:?}: {source}")?;
+                let path = std::path::Path::new(program);
+                // The system says the same of a missing program and of its missing interpreter.
+                if source.kind() == io::ErrorKind::NotFound && path.components().count() > 1 && path.is_file()
+                {
+                    f.write_str("; it exists, so its interpreter is missing, or its #! line ends in CRLF")?;
+                }
+                Ok(())
+            }
             Self::System { operation, source } => write!(f, "cannot {operation}: {source}"),
         }
     }

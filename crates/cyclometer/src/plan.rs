@@ -37,6 +37,17 @@ impl Plan {
     }
 
     /// The passes; there is at least one. Join their readings with [`Readings::from_passes`].
+    ///
+    /// ```
+    /// let plan = cyclometer::Request::new(["cycles,instructions,branches,branch-misses"])?.plan()?;
+    /// let mut passes = Vec::new();
+    /// for pass in plan.passes() {
+    ///     let mut fresh_input = vec![3, 1, 2];
+    ///     passes.push(pass.open()?.measure(|| fresh_input.sort()).1);
+    /// }
+    /// assert_eq!(cyclometer::Readings::from_passes(passes).len(), 4);
+    /// # Ok::<(), cyclometer::Error>(())
+    /// ```
     pub fn passes(&self) -> impl ExactSizeIterator<Item = Pass<'_>> {
         (0..self.backend.pass_count(&self.inner)).map(|index| Pass { plan: self, index })
     }

@@ -45,6 +45,7 @@ impl Readings {
     }
 
     /// The mean of several runs of one plan. Each value is as weak as in its weakest run.
+    #[doc(hidden)]
     pub fn mean(runs: &[Readings]) -> Self {
         let [first, rest @ ..] = runs else { return Self::default() };
         let mut sum = first.clone();

@@ -80,6 +80,16 @@ impl Request {
     }
 
     /// Chooses how readings are divided.
+    ///
+    /// ```
+    /// use cyclometer::{ProcessId, Request, Split, Target};
+    /// let request = Request::new(["task-clock"])?.target(Target::Process(ProcessId::current()));
+    /// let readings = request.split(Split::Thread).plan()?.measure(|| vec![1_u8; 1 << 20])?;
+    /// for part in readings[0].parts() {
+    ///     println!("{}: {:?}", part.slice, part.value.amount());
+    /// }
+    /// # Ok::<(), cyclometer::Error>(())
+    /// ```
     #[must_use]
     pub fn split(self, split: Split) -> Self {
         Self { split, ..self }

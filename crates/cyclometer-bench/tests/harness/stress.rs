@@ -171,7 +171,7 @@ fn a_signal_at_any_moment_leaves_whole_files_and_no_process() {
     let whole_run = began.elapsed();
     let mut cut_short = 0;
     for round in 0..12 {
-        let name = ["INT", "KILL"][round % 2];
+        let (name, before) = (["INT", "KILL"][round % 2], room.files());
         let mut child = room.start(&mut room.command(":", 3, &line));
         std::thread::sleep(whole_run * dice.below(100) as u32 / 90);
         signal(&child, name, dice.below(2) == 0);
@@ -185,7 +185,7 @@ fn a_signal_at_any_moment_leaves_whole_files_and_no_process() {
                 "csv" => text.contains("loop,benchmark,instructions,") && text.ends_with('\n'),
                 "html" => text.trim_end().ends_with("</html>"),
                 // The next run removes it.
-                _ => name == "KILL",
+                _ => name == "KILL" || before.iter().any(|(earlier, _)| *earlier == file),
             };
             assert!(is_whole, "{file} after {name} in round {round}");
         }

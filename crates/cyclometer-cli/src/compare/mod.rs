@@ -23,6 +23,7 @@ mod subject;
 mod tally;
 mod words;
 
+use std::path::Path;
 use std::time::Instant;
 
 use cyclometer::pin::Guard;
@@ -32,6 +33,7 @@ pub(crate) use executables::{contest_among, contest_settings};
 pub(crate) use outputs::{Outputs, show};
 pub(crate) use progress::Progress;
 
+use crate::command::program_file;
 use crate::exit::Exit;
 use crate::sys::{GRACE, Interruption, Orphans};
 use meters::Meters;
@@ -44,14 +46,16 @@ use runner::{Halt, Runner};
 const SHARE_FOR_EXPLAINING: f64 = 0.4;
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
-    args.outputs.check()?;
     if args.bench {
+        args.outputs.check(&args.words.iter().take(2).map(Path::new).collect::<Vec<_>>())?;
         return executables::compare(args);
     }
     if let Some(flag) = args.harness.words().first() {
         anyhow::bail!("{flag} is for bench executables, and needs --bench");
     }
     let (subjects, criteria) = (subject::subjects(args)?, args.judging.over(Default::default()).criteria);
+    let programs = subjects.iter().filter_map(|subject| program_file(&subject.command.words));
+    args.outputs.check(&programs.collect::<Vec<_>>())?;
     anyhow::ensure!(
         subjects.len() > 1 || criteria.limits.is_empty(),
         "--fail-above needs a second command to compare with the first"

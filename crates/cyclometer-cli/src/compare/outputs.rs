@@ -1,5 +1,7 @@
 //! Where the result of a comparison goes.
 
+use std::path::Path;
+
 use std::io::Write;
 
 use cyclometer::Host;
@@ -35,9 +37,9 @@ pub(super) struct Report {
 
 impl Outputs {
     /// Finds a bad destination before any long work.
-    pub(crate) fn check(&self) -> anyhow::Result<()> {
+    pub(crate) fn check(&self, inputs: &[&Path]) -> anyhow::Result<()> {
         let outputs = [("--json", &self.json), ("--markdown", &self.markdown), ("--html", &self.html)];
-        Ok(Destination::check_all(&outputs.map(|(flag, file)| (flag, file.as_ref())), &[])?)
+        Ok(Destination::check_all(&outputs.map(|(flag, file)| (flag, file.as_ref())), inputs)?)
     }
 
     fn destinations(&self) -> impl Iterator<Item = &Destination> {

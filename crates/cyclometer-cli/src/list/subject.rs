@@ -41,6 +41,7 @@ pub(crate) enum Events {
 
 impl Options {
     pub(crate) fn subject(&self) -> anyhow::Result<Subject> {
+        Destination::check_all(&[("--json", self.json.as_ref())], self.kpep.as_deref().as_slice())?;
         let described = document(&Host::current());
         if let Some(path) = &self.kpep {
             let table = kpep::Table::read(path)?;

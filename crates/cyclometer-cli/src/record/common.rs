@@ -100,7 +100,8 @@ impl Common {
         );
         let output = Destination::from(&self.output);
         anyhow::ensure!(!output.is_stdout(), "a recording cannot go to standard output; give -o a file");
-        Destination::check_apart(&[("-o", Some(&output)), ("--json", self.json.as_ref())], &[])?;
+        let outputs = [("-o", Some(&output)), ("--json", self.json.as_ref())];
+        Destination::check_apart(&outputs, crate::command::program_file(&self.command).as_slice())?;
         Ok(self.json.iter().try_for_each(Destination::check)?)
     }
 

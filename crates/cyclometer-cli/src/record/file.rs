@@ -2,11 +2,11 @@
 //! An earlier recording stays as it is until the new one, written beside it, is whole.
 
 use std::fs::{self, File};
-use std::io::{self, Seek, SeekFrom, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::anyhow;
-use cyclometer_output::Destination;
+use cyclometer_output::{Destination, confirm_written};
 use cyclometer_profile::engine::live::{Output, Saver};
 use cyclometer_profile::engine::perf::Extras;
 use cyclometer_profile::engine::profile::Profile;
@@ -28,6 +28,14 @@ fn partial_beside(earlier: &Path) -> PathBuf {
     let mut name = earlier.as_os_str().to_owned();
     name.push(".partial");
     name.into()
+}
+
+/// Whether there is a file that no run of ours left.
+fn is_another_file(partial: &Path) -> bool {
+    let mut start = Vec::new();
+    let _ =
+        partial.is_file().then(|| File::open(partial).and_then(|file| file.take(8).read_to_end(&mut start)));
+    !b"PERFILE2".starts_with(&start)
 }
 
 /// A new file with the owner and the permissions of `earlier`. That one's lock covers both.
@@ -77,6 +85,11 @@ impl OutputFile {
         file.seek(SeekFrom::Start(0))?;
         let is_taken = file.metadata()?.len() > 0 && Destination::from(path).is_replaced();
         let earlier = if is_taken { Some(fs::canonicalize(path)?) } else { None };
+        if let Some(partial) =
+            earlier.as_deref().map(partial_beside).filter(|partial| is_another_file(partial))
+        {
+            return Err(io::Error::other(format!("{partial:?} is in the way, and is no recording")));
+        }
         Ok(Self { file, vacant, earlier, extras: Extras::default(), saver: None })
     }
 
@@ -120,6 +133,7 @@ impl OutputFile {
         let mut file = file?;
         file.flush()?;
         if let Some(earlier) = &self.earlier {
+            confirm_written(&file)?;
             let partial = partial_beside(earlier);
             // A file that is mounted into a container cannot be replaced.
             fs::rename(&partial, earlier)

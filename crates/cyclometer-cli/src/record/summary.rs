@@ -200,7 +200,8 @@ impl<'a> Summary<'a> {
         let path = self.args.output.to_string_lossy();
         let path = printable(&path);
         // Without the name, `report` would show whatever an earlier run left in perf.data.
-        let argument = if path == "perf.data" { String::new() } else { format!(" {path}") };
+        let argument =
+            if path == "perf.data" { String::new() } else { format!(" {}", crate::command::quoted(&path)) };
         let report = match self.engine() {
             Some(_) => "mem report",
             None if self.has_branches() => "report --branches",

@@ -72,7 +72,8 @@ enum Action {
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
     let json = args.json.as_ref();
-    json.into_iter().try_for_each(Destination::check)?;
+    let input = if let Some(Action::Import { path }) = &args.action { Some(path.as_path()) } else { None };
+    Destination::check_all(&[("--json", json)], input.as_slice())?;
     let models = if args.cpus.is_empty() { Model::of_this_machine() } else { args.cpus.clone() };
     let store = options::store()?;
     let mut replaced = None;

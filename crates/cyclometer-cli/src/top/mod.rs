@@ -46,7 +46,10 @@ use state::State;
 use watch::{Pace, Watch};
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
-    args.json.iter().try_for_each(Destination::check)?;
+    Destination::check_all(
+        &[("--json", args.json.as_ref())],
+        crate::command::program_file(&args.command).as_slice(),
+    )?;
     anyhow::ensure!(
         args.watches_cpus() || !args.events().iter().any(|event| event == cpus::BUSY),
         "`busy` is for CPUs; for threads, use task-clock"

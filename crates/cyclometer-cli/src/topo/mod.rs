@@ -47,8 +47,8 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
-    args.json.iter().try_for_each(Destination::check)?;
     let saved = args.root.as_ref().or(args.sysctl.as_ref());
+    Destination::check_all(&[("--json", args.json.as_ref())], saved.map(PathBuf::as_path).as_slice())?;
     let topology = match saved {
         None => Topology::current()?,
         Some(root) if args.root.is_some() && !root.is_file() => from_tree(root)?,

@@ -84,7 +84,8 @@ impl Args {
         }
         let outputs = [("-o", &self.output), ("--timeline", &self.timeline), ("--json", &self.json)];
         let outputs = outputs.map(|(flag, file)| (flag, file.as_ref()));
-        Ok(Destination::check_all(&outputs, self.input.as_deref().as_slice())?)
+        let input = self.input.as_deref().or(crate::command::program_file(&self.command));
+        Ok(Destination::check_all(&outputs, input.as_slice())?)
     }
 
     fn destinations(&self) -> impl Iterator<Item = &Destination> {

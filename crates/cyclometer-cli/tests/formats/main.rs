@@ -8,8 +8,9 @@ mod program;
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
-use cyclometer_testkit::{Scratch, assert_matches_schema, holds, lacks_hardware, lost_keys};
+use cyclometer_testkit::{Scratch, assert_matches_schema, holds, lacks_hardware, lacks_tool, lost_keys};
 use program::{Ran, cyclometer, named, run};
 use serde_json::Value;
 
@@ -56,9 +57,13 @@ fn copy(from: &Path, to: &Path) {
 
 /// Runs in a copy of the saved files, with the saved cache.
 fn among_saved_files(line: &str) -> Ran {
+    run_among_saved_files(&mut cyclometer(line))
+}
+
+fn run_among_saved_files(command: &mut Command) -> Ran {
     let scratch = Scratch::new();
     copy(&saved(), scratch.path());
-    run(cyclometer(line).current_dir(scratch.path()).env("CYCLOMETER_CACHE_DIR", scratch.file("cache-1")))
+    run(command.current_dir(scratch.path()).env("CYCLOMETER_CACHE_DIR", scratch.file("cache-1")))
 }
 
 #[track_caller]
@@ -109,4 +114,31 @@ fn recordings_open_whole() {
 fn installed_tables_still_name_their_events() {
     let document = among_saved_files("plan --json - --cpu GenuineIntel-6-FF-0 -e made_up.event").json();
     assert_eq!(named(&document["passes"][0], "made_up.event")["config"], 0x3412);
+}
+
+/// The saved one is synthetic, since only hardware records branches.
+#[test]
+fn the_document_of_branches_keeps_its_keys() {
+    let Some(recording) = cyclometer_testkit::corpus("perf-data/quipper/perf.data.branch-4.14") else {
+        return;
+    };
+    assert_keeps_its_keys("branches", &run(cyclometer("report --branches --json -").arg(recording)));
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it builds a locale with glibc's localedef")]
+fn a_locale_with_a_decimal_comma_changes_nothing() {
+    let locales = Scratch::new();
+    let mut localedef = Command::new("localedef");
+    let _ = localedef.args(["-i", "de_DE", "-f", "UTF-8", &locales.file("de_DE.UTF-8")]).output();
+    let german = [("LOCPATH", locales.path().to_str().unwrap()), ("LC_ALL", "de_DE.UTF-8")];
+    if run(Command::new("printf").args(["%.1f", "1"]).envs(german)).stdout != "1,0" {
+        return lacks_tool("localedef, with the source of de_DE");
+    }
+    for line in ["report recording-1.data", "diff --json - recording-1.data recording-1-slower.data"] {
+        let (plain, local) = (among_saved_files(line), run_among_saved_files(cyclometer(line).envs(german)));
+        assert!(plain.stdout.contains('.') && local.stdout == plain.stdout, "{}", local.stdout);
+    }
+    let counted = run(cyclometer("stat --json - -e wall-time -r 2 -- true").envs(german)).json();
+    assert!(counted["readings"][0]["stddev"].is_number(), "{counted}");
 }

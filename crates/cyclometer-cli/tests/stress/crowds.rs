@@ -4,10 +4,11 @@ use std::fs;
 use std::process::{Child, Command, Stdio};
 
 use cyclometer_testkit::aftermath::{await_end, signal};
+use cyclometer_testkit::may_sample;
 use serde_json::Value;
 
 use crate::program::{Spawned, exact, named, wait_until};
-use crate::room::{Room, may_sample};
+use crate::room::Room;
 use crate::work::{self, PAGES_OF_A_THREAD, THREADS, crowd};
 
 const SAMPLING: &str = "record -e page-faults -c 1 --call-graph none --no-buildid-cache --json out.json";

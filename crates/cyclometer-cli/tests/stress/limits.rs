@@ -5,10 +5,11 @@ use std::process::Command;
 
 use cyclometer_testkit::aftermath::signal;
 use cyclometer_testkit::lacks_hardware;
+use cyclometer_testkit::may_sample;
 use serde_json::Value;
 
 use crate::program::{self, Ran, run, wait_until};
-use crate::room::{Room, may_sample};
+use crate::room::Room;
 
 /// Each writes `out.*`, fails with this code, and prints a result that has this word.
 const WRITERS: [(&str, i32, &str); 4] = [
@@ -158,7 +159,11 @@ fn a_pipe_that_nobody_reads_does_not_outlast_a_signal() {
             scope.spawn(move || {
                 let room = with_fifo();
                 // The reader's pipe is full before the script says that it has begun.
-                let flood = if has_idle_reader { "timeout 0.2 cat /dev/zero >fifo" } else { "" };
+                let flood = if has_idle_reader {
+                    "dd if=/dev/zero of=fifo bs=1 oflag=nonblock 2>/dev/null"
+                } else {
+                    ""
+                };
                 fs::write(room.path("script"), format!("{flood}\n: >begun; exec sleep 900")).unwrap();
                 let open = || File::options().read(true).write(true).open(room.path("fifo")).unwrap();
                 let _reader = has_idle_reader.then(open);

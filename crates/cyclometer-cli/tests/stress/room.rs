@@ -5,8 +5,8 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
+use cyclometer_testkit::Scratch;
 use cyclometer_testkit::aftermath::{after_setup, assert_no_process_stays_in, await_end, names_in};
-use cyclometer_testkit::{Scratch, is_root, lacks_hardware};
 use serde_json::Value;
 
 use crate::program::{self, Ran};
@@ -77,13 +77,4 @@ impl Room {
     pub(crate) fn json(&self, name: &str) -> Value {
         serde_json::from_slice(&fs::read(self.path(name)).unwrap()).unwrap()
     }
-}
-
-pub(crate) fn may_sample() -> bool {
-    let level = fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").unwrap_or_default();
-    let may = level.trim().parse::<i32>().is_ok_and(|level| level <= 2 || is_root());
-    if !may {
-        lacks_hardware("perf_event_paranoid forbids sampling");
-    }
-    may
 }

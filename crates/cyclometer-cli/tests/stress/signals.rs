@@ -6,8 +6,9 @@ use std::time::Instant;
 use cyclometer_compare::Dice;
 use cyclometer_profile::Hotspots;
 use cyclometer_testkit::aftermath::signal;
+use cyclometer_testkit::may_sample;
 
-use crate::room::{Room, may_sample};
+use crate::room::Room;
 
 #[track_caller]
 fn assert_whole(room: &Room, name: &str) {
@@ -73,7 +74,17 @@ fn stat() {
 fn record() {
     if may_sample() {
         pelt_around_sleep("record -e page-faults -c 1 --no-buildid-cache -o out.data --json out.json --", 3);
+        pelt_around_sleep("mem record --no-buildid-cache -o out.data --json out.json --", 6);
     }
+}
+
+#[test]
+fn trace() {
+    let refusal = crate::program::run(&mut crate::program::cyclometer("trace --summary -- true"));
+    if refusal.code != Some(0) {
+        return cyclometer_testkit::lacks_hardware(refusal.stderr.trim());
+    }
+    pelt_around_sleep("trace --json out.json --", 7);
 }
 
 #[test]

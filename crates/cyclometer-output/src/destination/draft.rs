@@ -5,6 +5,7 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::sys;
 
@@ -22,7 +23,10 @@ impl Draft {
     pub(super) fn beside(target: &Path) -> io::Result<Self> {
         target.file_name().ok_or(io::ErrorKind::InvalidFilename)?;
         sys::survive_size_limit();
-        for attempt in 0.. {
+        // No name is used twice, or one thread's clean-up could remove another's draft.
+        static NEXT: AtomicU32 = AtomicU32::new(0);
+        loop {
+            let attempt = NEXT.fetch_add(1, Ordering::Relaxed);
             let path = target.with_file_name(format!("{PREFIX}{}-{attempt}{SUFFIX}", std::process::id()));
             let file = match File::create_new(&path) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => continue,
@@ -37,7 +41,6 @@ impl Draft {
                 return Ok(draft);
             }
         }
-        Err(io::ErrorKind::AlreadyExists.into())
     }
 
     /// Removes the drafts in its directory that killed processes left.
@@ -59,6 +62,7 @@ impl Draft {
     }
 
     pub(super) fn install(self) -> io::Result<()> {
+        confirm_written(&self.file)?;
         fs::rename(&self.path, &self.target)
     }
 }
@@ -69,7 +73,37 @@ impl Drop for Draft {
     }
 }
 
+/// To be called before a file replaces another. NFS tells of a full disk only when it is flushed.
+pub fn confirm_written(file: &File) -> io::Result<()> {
+    match file.sync_data() {
+        Err(error) if matches!(error.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported) => {
+            Ok(())
+        }
+        outcome => outcome,
+    }
+}
+
 fn is_draft(name: &str) -> bool {
     let numbers = name.strip_prefix(PREFIX).and_then(|rest| rest.strip_suffix(SUFFIX));
     numbers.is_some_and(|numbers| numbers.split('-').all(|number| number.parse::<u32>().is_ok()))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::Destination;
+
+    #[test]
+    fn threads_that_write_to_one_directory_keep_their_own_files() {
+        let scratch = cyclometer_testkit::Scratch::in_memory();
+        std::thread::scope(|scope| {
+            for file in ["a", "b", "c", "d"].map(|name| scratch.file(name)) {
+                scope.spawn(move || {
+                    for _ in 0..if cfg!(target_os = "linux") { 1000 } else { 10 } {
+                        Destination::from(file.as_str()).write(&file).unwrap();
+                        assert_eq!(std::fs::read_to_string(&file).unwrap(), file);
+                    }
+                });
+            }
+        });
+    }
 }

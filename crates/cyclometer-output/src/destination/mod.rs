@@ -13,6 +13,7 @@ use std::{fmt, fs, io};
 
 use self::draft::Draft;
 pub use self::stream::Stream;
+pub use draft::confirm_written;
 
 static IS_ASKED_TO_STOP: AtomicBool = AtomicBool::new(false);
 

@@ -24,7 +24,7 @@ pub fn recognises(start: &[u8]) -> bool {
     let lines: Vec<&str> = text.split(['\n', '\r']).map(str::trim).filter(|line| !is_remark(line)).collect();
     let stacks = lines.iter().filter_map(|line| match parse(line) {
         Some((stack, ..)) => Some(stack),
-        None => (line.len() > LONG_LINE_BYTES && line.contains(';')).then_some(*line),
+        None => ((line.len() > LONG_LINE_BYTES || is_ambiguous(line)) && line.contains(';')).then_some(*line),
     });
     let stacks: Vec<&str> = stacks.collect();
     let are_enough = if stacks.iter().any(|stack| stack.contains(';')) {
@@ -47,7 +47,7 @@ fn is_table(rows: &[&str]) -> bool {
 pub fn read(input: &mut dyn BufRead, sink: &mut dyn Sink) -> Result<(), Unreadable> {
     sink.take(Record::Event(Event { name: "samples".to_owned(), unit: WeightUnit::Samples }));
     let (mut skipped, mut rounded, mut paired) = (Oddity::default(), Oddity::default(), Oddity::default());
-    let (mut stacks, mut failure) = (0_u64, None);
+    let (mut stacks, mut failure, mut ambiguous) = (0_u64, None, Oddity::default());
     let mut bytes = Vec::new();
     for number in 1.. {
         match next_line(input, &mut bytes) {
@@ -65,7 +65,7 @@ pub fn read(input: &mut dyn BufRead, sink: &mut dyn Sink) -> Result<(), Unreadab
             continue;
         }
         let Some((stack, count, is_whole)) = parse(line) else {
-            skipped.note(number);
+            if is_ambiguous(line) { &mut ambiguous } else { &mut skipped }.note(number);
             continue;
         };
         if stack.bytes().filter(|&byte| byte == b';').count() >= DEEPEST_STACK {
@@ -83,13 +83,18 @@ pub fn read(input: &mut dyn BufRead, sink: &mut dyn Sink) -> Result<(), Unreadab
             sink.take(Record::Sample(sample(stack, count)));
         }
     }
+    let ambiguous =
+        ambiguous.describe("left out for a comma that could mark thousands or a fraction; write a point");
     if stacks == 0 {
-        return Err(Unreadable(failure.unwrap_or_else(|| "no line is a stack and a count".to_owned())));
+        return Err(Unreadable(
+            failure.or(ambiguous).unwrap_or_else(|| "no line is a stack and a count".to_owned()),
+        ));
     }
     let differential =
         "every line ends in two numbers, as in a differential profile; only the last is counted";
     let warnings = [
         skipped.describe("left out for not being a stack and a count").map(Record::Gap),
+        ambiguous.map(Record::Gap),
         rounded.describe("rounded to a whole count").map(Record::Warning),
         (paired.lines == stacks && stacks > 1).then(|| Record::Warning(differential.to_owned())),
         failure.map(Record::Gap),
@@ -123,11 +128,24 @@ fn is_remark(line: &str) -> bool {
     line.is_empty() || line == "#" || line.starts_with("# ")
 }
 
+/// Whether the line ends in a count such as `1,234`, whose comma might mark thousands or a fraction.
+fn is_ambiguous(line: &str) -> bool {
+    let parts = line.rsplit_once([' ', '\t']).and_then(|(_, count)| count.split_once(','));
+    let is_number = |digits: &str| digits.bytes().all(|byte| byte.is_ascii_digit());
+    parts.is_some_and(|(whole, rest)| {
+        matches!(whole.len(), 1..=3)
+            && !whole.starts_with('0')
+            && rest.len() == 3
+            && is_number(whole)
+            && is_number(rest)
+    })
+}
+
 /// The stack, its count, and whether that was a whole number.
 fn parse(line: &str) -> Option<(&str, u64, bool)> {
     let (stack, count) = line.rsplit_once([' ', '\t'])?;
-    // awk and printf write the locale's decimal comma. One before three digits might also mark thousands.
-    let at_comma = count.split_once(',').filter(|(_, fraction)| !matches!(fraction.len(), 0 | 3));
+    // awk and printf write the locale's decimal comma.
+    let at_comma = count.split_once(',').filter(|(_, fraction)| !fraction.is_empty() && !is_ambiguous(line));
     let (whole, fraction) = count.split_once('.').or(at_comma).unwrap_or((count, ""));
     if !whole.bytes().chain(fraction.bytes()).all(|byte| byte.is_ascii_digit()) {
         return None;
@@ -169,4 +187,19 @@ fn frames(stack: &str) -> Vec<&str> {
     frames.push(stack[start..].trim());
     frames.retain(|name| !name.is_empty());
     frames
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_decimal_comma_is_read_unless_it_could_mark_thousands() {
+        let count = |line| parse(line).map(|(_, count, _)| count);
+        assert_eq!(["a;b 12,5", "a;b 1234,567", "a;b 0,125"].map(count), [Some(13), Some(1235), Some(0)]);
+        let ambiguous = b"a;b 12,500\n";
+        assert!(recognises(ambiguous));
+        let refusal = read(&mut &ambiguous[..], &mut Vec::new()).unwrap_err().to_string();
+        assert!(refusal.contains("line 1") && refusal.contains("comma"), "{refusal}");
+    }
 }

@@ -99,6 +99,7 @@ impl Guard {
     }
 
     /// Leaves the pin in place for the rest of the process's life.
+    #[doc(hidden)]
     pub fn keep(self) -> Placement {
         std::mem::forget(self.undo);
         self.placement

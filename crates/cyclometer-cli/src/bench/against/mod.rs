@@ -74,5 +74,5 @@ fn outputs(arguments: &Arguments) -> anyhow::Result<Outputs> {
             _ => anyhow::bail!("--against writes --json, --markdown and --html, and no {}", format.flag()),
         }
     }
-    outputs.check().map(|()| outputs)
+    outputs.check(&[]).map(|()| outputs)
 }
