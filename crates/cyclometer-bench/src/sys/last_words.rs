@@ -25,6 +25,7 @@ static HAS_BEGUN_TELLING: AtomicBool = AtomicBool::new(false);
 /// An interruption that the program handles or ignores is left to it.
 pub(crate) fn tell_journal_at_the_end() {
     OWNER.store(std::process::id(), Relaxed);
+    widen_signal_stack();
     for (signal, earlier) in CRASHES.into_iter().zip(&EARLIER) {
         let action = action_of(signal);
         let takes_info = action.sa_flags & libc::SA_SIGINFO != 0 && action.sa_sigaction != libc::SIG_IGN;
@@ -40,6 +41,21 @@ pub(crate) fn tell_journal_at_the_end() {
     }
     // SAFETY: the function lasts as long as the process.
     unsafe { libc::atexit(on_exit) };
+}
+
+/// After a stack overflow the runtime's handler aborts, and its own stack has no room for that second signal.
+fn widen_signal_stack() {
+    const BYTES: usize = 128 << 10;
+    // SAFETY: a stack's description is plain numbers, and its memory is never freed.
+    unsafe {
+        let mut stack: libc::stack_t = zeroed();
+        libc::sigaltstack(null(), &mut stack);
+        if stack.ss_size < BYTES {
+            let memory = Box::leak(Box::<[u8]>::new_uninit_slice(BYTES));
+            (stack.ss_sp, stack.ss_size, stack.ss_flags) = (memory.as_mut_ptr().cast(), BYTES, 0);
+            libc::sigaltstack(&stack, null_mut());
+        }
+    }
 }
 
 fn action_of(signal: c_int) -> libc::sigaction {
