@@ -84,7 +84,7 @@ fn lacks(stage: &Stage) -> Vec<String> {
     let capabilities = survey["capabilities"].as_array().unwrap().iter();
     let measuring = capabilities.filter(|capability| capability["name"] != "event-naming");
     let texts = measuring.flat_map(|capability| [&capability["reason"], &capability["remedy"]]);
-    texts.filter_map(Value::as_str).map(String::from).collect()
+    texts.filter_map(Value::as_str).flat_map(|text| text.split("; and ")).map(String::from).collect()
 }
 
 #[test]
