@@ -50,6 +50,13 @@ pub(crate) fn shared_scope(reading: &Reading) -> String {
     )
 }
 
+fn describe(reading: &Reading) -> String {
+    let mut description = format!("{}; {}", reading.source(), shared_scope(reading));
+    description.extend(reading.note().map(|note| format!("; {note}")));
+    description.extend((!reading.parts().is_empty()).then_some("; summed over core types"));
+    description
+}
+
 impl Report<'_> {
     #[inline(never)]
     pub(super) fn header(&self) -> Vec<String> {
@@ -66,6 +73,7 @@ impl Report<'_> {
         let windows: Vec<&[Reading]> = self.windows.iter().map(|window| window.totals.as_slice()).collect();
         let splits: Vec<&[Reading]> =
             self.windows.iter().map(|window| window.decomposition.as_slice()).collect();
+        let holders = self.holders();
         let (mut sources, mut missing) = (Shared::default(), Shared::default());
         for rows in [&benchmarks, &windows, &splits] {
             for reading in rows.iter().flat_map(|row| row.iter()) {
@@ -82,9 +90,10 @@ impl Report<'_> {
                 } else if reading.value().amount().is_some()
                     && !["declared", "derived"].contains(&reading.source())
                 {
-                    let mut description = format!("{}; {}", reading.source(), shared_scope(reading));
-                    description.extend(reading.note().map(|note| format!("; {note}")));
-                    description.extend((!reading.parts().is_empty()).then_some("; summed over core types"));
+                    let mut description = describe(reading);
+                    let rows =
+                        holders.iter().find(|(name, own, _)| *name == reading.name() && *own == description);
+                    description.extend(rows.map(|(.., rows)| format!(" ({rows})")));
                     sources.add(description, reading.name());
                 }
             }
@@ -94,6 +103,29 @@ impl Report<'_> {
         lines.extend(missing.lines("unavailable: "));
         lines.extend(self.warnings().iter().map(|warning| format!("warning: {warning}")));
         lines
+    }
+
+    /// For a metric that benchmarks got in different ways: its name, each description, and whose that is.
+    #[inline(never)]
+    fn holders(&self) -> Vec<(&str, String, String)> {
+        let mut ways: Vec<(&str, String, &str, usize)> = Vec::new();
+        for row in self.rows {
+            for reading in row.readings().iter().filter(|reading| reading.value().amount().is_some()) {
+                let description = describe(reading);
+                match ways.iter_mut().find(|(name, own, ..)| *name == reading.name() && *own == description) {
+                    Some((.., more)) => *more += 1,
+                    None => ways.push((reading.name(), description, &row.case.name, 0)),
+                }
+            }
+        }
+        let mut holders = Vec::new();
+        for (name, description, first, more) in &ways {
+            if ways.iter().any(|(other, own, ..)| other == name && own != description) {
+                let rows = if *more == 0 { (*first).to_owned() } else { format!("{first} and {more} more") };
+                holders.push((*name, description.clone(), rows));
+            }
+        }
+        holders
     }
 
     #[inline(never)]

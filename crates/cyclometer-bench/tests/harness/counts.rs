@@ -150,6 +150,8 @@ fn a_count_of_another_state_is_an_estimate() {
         assert!(scan["quality"] == "estimated" && steady["quality"] == "exact", "{scan} {steady}");
         assert_eq!(scan["remedy"], "build the state in this case's own bench_with");
         assert_eq!(steady["scope"].to_string().contains("over the first "), source == "step", "{steady}");
+        let ways: Vec<_> = ran.stderr.lines().filter(|line| line.starts_with("instructions: ")).collect();
+        assert!(ways.iter().all(|way| way.ends_with(')') == (ways.len() > 1)), "{}", ran.stderr);
         let missing = ran.stderr.lines().filter(|line| line.starts_with("unavailable: "));
         for names in missing.filter_map(|line| line.split(": ").nth(1)) {
             assert!(names.split(", ").all(|name| name != "instructions"), "{}", ran.stderr);
