@@ -17,8 +17,6 @@ use crate::worker::{Address, Errand, Printing, Program, Reply, Request, Worker};
 
 const ROUNDS_TO_SHOW: usize = 2;
 const ROUNDS_TO_DECIDE: usize = 3;
-/// Callgrind takes over a second for a round of iterations this long.
-const DEAR_INSTRUCTIONS: u64 = 100_000_000;
 
 /// How the counting of one bout stands.
 #[derive(Clone, Default)]
@@ -149,18 +147,12 @@ fn wants_more(arena: &Arena<'_>, bout: &Bout, spent: Duration) -> bool {
         let series = Series::of(arena, bout, metric);
         match &series.first {
             None => false,
-            Some(readings) if !series.is_deciding && readings.iter().any(is_dear_to_repeat) => false,
             Some(_) if series.is_steady => rounds < series.rounds_to_confirm,
             Some(_) if !series.is_deciding => false,
             Some(_) if series.trial.is_too_short() => has_time || contest.may_overrun(),
             Some(_) => has_time && !series.trial.is_settled(),
         }
     })
-}
-
-/// A change that is only shown then keeps its `≈`, which is not worth those seconds.
-fn is_dear_to_repeat(reading: &Reading) -> bool {
-    reading.source() == "callgrind" && reading.value().exact_count() > Some(DEAR_INSTRUCTIONS)
 }
 
 fn figures(arena: &Arena<'_>, bout: &Bout) -> Vec<Figure> {
