@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::anyhow;
 use cyclometer_output::{Destination, confirm_written};
 use cyclometer_profile::engine::live::{Output, Saver};
-use cyclometer_profile::engine::perf::Extras;
+use cyclometer_profile::engine::perf::{Extras, MAGIC};
 use cyclometer_profile::engine::profile::Profile;
 use cyclometer_profile::engine::record::{Record, Sink};
 
@@ -35,7 +35,7 @@ fn is_another_file(partial: &Path) -> bool {
     let mut start = Vec::new();
     let _ =
         partial.is_file().then(|| File::open(partial).and_then(|file| file.take(8).read_to_end(&mut start)));
-    !b"PERFILE2".starts_with(&start)
+    !MAGIC.starts_with(&start)
 }
 
 /// A new file with the owner and the permissions of `earlier`. That one's lock covers both.

@@ -160,7 +160,8 @@ pub(super) mod feature {
     pub(crate) const SIMPLEPERF_FILES2: u64 = 132;
 }
 
-pub(super) const MAGIC: &[u8; 8] = b"PERFILE2";
+/// How a little-endian perf.data starts.
+pub const MAGIC: &[u8; 8] = b"PERFILE2";
 pub(super) const FILE_HEADER_BYTES: u64 = 104;
 pub(super) const RECORD_HEADER_BYTES: usize = 8;
 pub(super) const KERNEL_NAME: &str = "[kernel.kallsyms]";

@@ -25,6 +25,7 @@ mod tracepoints;
 mod zstd;
 
 pub use crate::bytes::Words;
+pub use abi::MAGIC;
 pub use attr::Attr;
 pub use decoder::{Decoder, Observer};
 pub use fields::{Branch, Branches, Count, Counts, Registers, SampleFields, Weight};
