@@ -119,6 +119,7 @@ impl Ladder {
         let effort = Effort {
             target: 1 << 21,
             confirming_budget: 1 << 27,
+            longest_repeated: None,
             most_iterations: 1 << 15,
             timed,
             pinned_iterations: options.count_iterations,

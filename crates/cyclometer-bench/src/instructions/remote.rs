@@ -16,6 +16,8 @@ use crate::worker::{Address, Errand, Observer, Printing, Program, Ran, Ready, Wo
 
 /// At its best, callgrind makes the iterations that it needs take this many times one native iteration.
 const CALLGRIND_COST: f64 = 50.0;
+/// Callgrind needs about a second for the four iterations that show such a count to be exact.
+const LONGEST_REPEATED_FOR_SHOW: u64 = 1 << 25;
 /// A clock run of this length hides the clock's own cost, and is seldom preempted.
 const CLOCK_RUN_NS: f64 = 50e3;
 /// Beyond this length load can stretch every run of a body, even the fastest.
@@ -106,6 +108,7 @@ impl<'a> Remote<'a> {
         let effort = |target, confirming_budget, most_iterations| Effort {
             target,
             confirming_budget,
+            longest_repeated: options.are_instructions_only_shown().then_some(LONGEST_REPEATED_FOR_SHOW),
             most_iterations,
             timed: Timed::of(&measurement.timing),
             pinned_iterations: options.count_iterations,

@@ -35,6 +35,8 @@ pub(super) struct Effort {
     pub(super) target: u64,
     /// The most instructions to spend on a longer run that confirms the line.
     pub(super) confirming_budget: u64,
+    /// An iteration with more instructions is counted once, and so cannot be exact.
+    pub(super) longest_repeated: Option<u64>,
     pub(super) most_iterations: u64,
     pub(super) timed: Timed,
     pub(super) pinned_iterations: Option<u64>,
@@ -99,7 +101,13 @@ pub(super) fn measure(
         let total = source(Work::Body(iterations))?;
         Ok::<_, Reason>((total.count as f64 - (total.spans * calibration.span) as f64, total.spans))
     };
-    let ((one, spans_of_one), (two, spans_of_two)) = (run(1)?, run(2)?);
+    let (one, spans_of_one) = run(1)?;
+    if effort.longest_repeated.is_some_and(|longest| one > longest as f64) {
+        let reason = Reason::new(Cause::Imprecise, "counted once, since it is long and decides nothing")
+            .with_remedy("add --count-iterations 1, or judge by --metric instructions");
+        return Ok(Slope { value: Value::Estimated(amount(one), reason), iterations: 1, longest_run: 1 });
+    }
+    let (two, spans_of_two) = run(2)?;
     let (most, longest) = effort.timed.limits(spans_of_two > spans_of_one);
     // From the count and not the time, so that two runs of one build choose alike.
     let fitting = (effort.target / one.max(1.0) as u64).min(most).min(effort.most_iterations).max(1);
@@ -141,6 +149,7 @@ mod tests {
     const EFFORT: Effort = Effort {
         target: 10_000,
         confirming_budget: 0,
+        longest_repeated: None,
         most_iterations: 1024,
         timed: Timed { iterations: 4000, batch: 4000 },
         pinned_iterations: None,
@@ -217,6 +226,15 @@ mod tests {
         assert_eq!(cycling(effort, &[4000]).longest_run, 256);
         let timed = Timed { iterations: 4000, batch: 10 };
         assert_eq!(cycling(Effort { timed, ..effort }, &[1]).longest_run, 10);
+    }
+
+    #[test]
+    fn an_iteration_too_long_to_repeat_runs_once_and_is_marked() {
+        let effort = Effort { longest_repeated: Some(50_000), ..EFFORT };
+        assert_eq!(cycling(effort, &[40_000]).value.exact_count(), Some(40_003));
+        let mut costs = [60_000].into_iter();
+        let value = slope(effort, false, || costs.next().expect("only one iteration")).value;
+        assert_eq!((value.quality(), value.amount().unwrap().as_f64()), ("estimated", 60_020.0));
     }
 
     #[test]

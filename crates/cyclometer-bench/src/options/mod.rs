@@ -195,6 +195,13 @@ impl Options {
         own.chain(self.deciding.iter().map(String::as_str))
     }
 
+    /// Whether they stand beside a comparison's verdict, and the user has not said how to count them.
+    pub(crate) fn are_instructions_only_shown(&self) -> bool {
+        self.errand == Some(Errand::Count)
+            && self.count_iterations.is_none()
+            && self.deciding_counters().all(|name| name != catalog::INSTRUCTIONS)
+    }
+
     /// The group of metrics that `--topdown` and `--td-level` stand for.
     pub(crate) fn top_down(&self) -> Option<String> {
         self.top_down_level.or(self.wants_top_down.then_some(1)).map(|level| format!("topdown{level}"))

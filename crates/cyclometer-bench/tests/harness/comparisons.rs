@@ -26,6 +26,8 @@ pub(crate) const TESTS: &[Test] = named![
     each_process_is_timed_on_its_own_copy_of_the_code,
     #[cfg(all(target_os = "linux", not(target_arch = "riscv64")))]
     instructions_stand_beside_time,
+    #[cfg(all(target_os = "linux", not(target_arch = "riscv64")))]
+    a_long_body_is_counted_once_unless_its_count_decides,
 ];
 
 fn side(version: &str, line: &str, scratch: &Scratch) -> Program {
@@ -245,4 +247,21 @@ fn instructions_stand_beside_time() {
     let waits = result(&document, "waits");
     assert_eq!(waits["verdict"], "slower");
     assert_says(&waits["remarks"].to_string(), "time moved but instructions did not");
+}
+
+#[cfg(all(target_os = "linux", not(target_arch = "riscv64")))]
+fn a_long_body_is_counted_once_unless_its_count_decides() {
+    if !cyclometer_testkit::has_tool("valgrind") {
+        return;
+    }
+    let counted = |limits| {
+        let line = "--exact long --instructions valgrind --count-time 10m";
+        let document = json(&compare(&contest("time", limits), line, &Scratch::new()).unwrap());
+        result(&document, "long")["metrics"][1].clone()
+    };
+    let (shown, gated) = (counted(&[]), counted(&["instructions=1%"]));
+    assert_eq!(gated["basis"], "exact", "{gated:#}");
+    assert_eq!([&shown["baseline"]["quality"], &shown["candidate"]["quality"]], ["exact", "estimated"]);
+    let count = |counted: &Value| counted["candidate"]["value"].as_f64().unwrap();
+    assert!((count(&shown) - count(&gated)).abs() < 200.0, "{shown:#} {gated:#}");
 }
