@@ -3,9 +3,10 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
-/// The program's file, where the command gives its path. No output may replace it.
-pub(crate) fn program_file(command: &[impl AsRef<OsStr>]) -> Option<&Path> {
-    command.first().map(Path::new).filter(|program| program.components().count() > 1)
+/// The words that look like files, which no output may replace. A bare word, as in `cargo test`, does not.
+pub(crate) fn files_named(command: &[impl AsRef<OsStr>]) -> Vec<&Path> {
+    let looks_like_a_file = |word: &&Path| word.components().count() > 1 || word.extension().is_some();
+    command.iter().map(Path::new).filter(looks_like_a_file).collect()
 }
 
 /// As one word of a shell's command.

@@ -88,6 +88,7 @@ fn no_output_replaces_the_program_or_an_input() {
     fs::write(scratch.file("kept"), "precious").unwrap();
     for line in [
         "stat -o kept -- ./kept",
+        "stat -o kept -- sh ./kept",
         "top --json kept -- ./kept",
         "record -o kept -- ./kept",
         "trace -o kept -- ./kept",

@@ -15,7 +15,7 @@ const TURNS: u64 = 10_000_000;
 
 fn request(events: &[&str], rate: Rate) -> Request {
     let mut request = Request::new(events).unwrap();
-    (request.rate, request.stacks) = (rate, Some(Stacks::None));
+    (request.rate, request.stacks) = (Some(rate), Some(Stacks::None));
     request
 }
 

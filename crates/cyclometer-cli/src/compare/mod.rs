@@ -33,7 +33,7 @@ pub(crate) use executables::{contest_among, contest_settings};
 pub(crate) use outputs::{Outputs, show};
 pub(crate) use progress::Progress;
 
-use crate::command::program_file;
+use crate::command::files_named;
 use crate::exit::Exit;
 use crate::sys::{GRACE, Interruption, Orphans};
 use meters::Meters;
@@ -54,8 +54,8 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
         anyhow::bail!("{flag} is for bench executables, and needs --bench");
     }
     let (subjects, criteria) = (subject::subjects(args)?, args.judging.over(Default::default()).criteria);
-    let programs = subjects.iter().filter_map(|subject| program_file(&subject.command.words));
-    args.outputs.check(&programs.collect::<Vec<_>>())?;
+    let inputs = subjects.iter().flat_map(|subject| files_named(&subject.command.words));
+    args.outputs.check(&inputs.collect::<Vec<_>>())?;
     anyhow::ensure!(
         subjects.len() > 1 || criteria.limits.is_empty(),
         "--fail-above needs a second command to compare with the first"

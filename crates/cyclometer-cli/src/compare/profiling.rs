@@ -118,7 +118,7 @@ fn request(comparison: &Comparison, with_waits: bool) -> Request {
     let times =
         comparison.entries.iter().filter_map(|entry| entry.figure(TIME)?.readings[0].value().amount());
     let is_long = times.into_iter().any(|time| time.as_f64() >= LONG_RUN_NANOSECONDS);
-    request.rate = Rate::Frequency(if is_long { RATE_FOR_LONG_RUNS } else { RATE_FOR_SHORT_RUNS });
+    request.rate = Some(Rate::Frequency(if is_long { RATE_FOR_LONG_RUNS } else { RATE_FOR_SHORT_RUNS }));
     request.switches = with_waits;
     request
 }

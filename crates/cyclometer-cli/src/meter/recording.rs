@@ -55,7 +55,7 @@ impl Sampler for Recorded {
             |error: &dyn std::fmt::Display| Reason::new(Cause::Failed, format!("cannot sample: {error}"));
         let Turn { runner, iterations, deadline, ledger, .. } = turn;
         let (task, mut request) = (runner.task, Request::default());
-        request.rate = RATE;
+        request.rate = Some(RATE);
         let sampler =
             sampling::start(&request, Subject::Process(task.process)).map_err(|failure| match failure {
                 Failure::Unavailable(reason) => reason,

@@ -16,7 +16,7 @@ pub(crate) struct Common {
     #[arg(short, long, value_name = "FILE", default_value = "perf.data")]
     pub(super) output: PathBuf,
 
-    /// Take HZ samples in each second that a thread runs [default: 999]
+    /// Take HZ samples in each second that a thread runs [default: 999, or each hit of a tracepoint]
     #[arg(short = 'F', long = "freq", value_name = "HZ", value_parser = frequency, conflicts_with = "count")]
     frequency: Option<u64>,
 
@@ -101,7 +101,7 @@ impl Common {
         let output = Destination::from(&self.output);
         anyhow::ensure!(!output.is_stdout(), "a recording cannot go to standard output; give -o a file");
         let outputs = [("-o", Some(&output)), ("--json", self.json.as_ref())];
-        Destination::check_apart(&outputs, crate::command::program_file(&self.command).as_slice())?;
+        Destination::check_apart(&outputs, &crate::command::files_named(&self.command))?;
         Ok(self.json.iter().try_for_each(Destination::check)?)
     }
 
@@ -129,7 +129,7 @@ impl Common {
     }
 
     pub(crate) fn shape(&self, mut request: Request) -> Request {
-        request.rate = self.rate().unwrap_or_default();
+        request.rate = self.rate();
         request.stacks = self.call_graph;
         request.buffer_bytes = self.buffer_bytes;
         request

@@ -174,12 +174,16 @@ impl Args {
     /// Refuses flags that would be ignored, and outputs that would destroy something.
     pub(super) fn check(&self) -> anyhow::Result<()> {
         let format = self.format();
-        let is_named_html =
-            self.output.as_ref().is_some_and(|path| path.extension() == Some("html".as_ref()));
-        anyhow::ensure!(
-            self.format.is_some() || !is_named_html,
-            "-o would write text; for a page, use --html"
-        );
+        match self
+            .output
+            .as_ref()
+            .filter(|_| self.format.is_none())
+            .and_then(|path| path.extension()?.to_str())
+        {
+            Some("html") => anyhow::bail!("-o would write text; for a page, use --html"),
+            Some("json") => anyhow::bail!("-o would write text; use --json, or add --format firefox"),
+            _ => {}
+        }
         let is_text_only = self.annotate || self.branches || self.children || self.percent_limit.is_some();
         anyhow::ensure!(
             format == Format::Text || !is_text_only,

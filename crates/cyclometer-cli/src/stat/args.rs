@@ -158,7 +158,7 @@ impl Args {
         );
         anyhow::ensure!(!self.per_cpu || self.counts_cpus(), "--per-cpu needs -a, -C or -G");
         anyhow::ensure!(!self.per_thread || self.pid.is_some(), "--per-thread needs -p");
-        Destination::check_all(&self.outputs(), crate::command::program_file(&self.command).as_slice())?;
+        Destination::check_all(&self.outputs(), &crate::command::files_named(&self.command))?;
         if let Some(file) = self.openmetrics.as_ref().filter(|file| !file.is_stdout()) {
             anyhow::ensure!(
                 file.is_replaced(),

@@ -93,7 +93,7 @@ fn failed(error: impl ToString) -> Reason {
 fn sample(target: Target, goes_on: &dyn Fn() -> bool, publish: &mut dyn FnMut(Hot)) -> Result<(), Failure> {
     // A timer takes no counter away from the charts.
     let mut request = Request::new(cfg!(target_os = "linux").then_some("cpu-clock"))?;
-    (request.rate, request.stacks) = (Rate::Frequency(SAMPLES_PER_SECOND), Some(Stacks::None));
+    (request.rate, request.stacks) = (Some(Rate::Frequency(SAMPLES_PER_SECOND)), Some(Stacks::None));
     let subject = match target {
         Target::Process(process) => Subject::Process(process),
         Target::Cpus(cpus) => Subject::Cpus(cpus),

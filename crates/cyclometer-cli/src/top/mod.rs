@@ -46,10 +46,7 @@ use state::State;
 use watch::{Pace, Watch};
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
-    Destination::check_all(
-        &[("--json", args.json.as_ref())],
-        crate::command::program_file(&args.command).as_slice(),
-    )?;
+    Destination::check_all(&[("--json", args.json.as_ref())], &crate::command::files_named(&args.command))?;
     anyhow::ensure!(
         args.watches_cpus() || !args.events().iter().any(|event| event == cpus::BUSY),
         "`busy` is for CPUs; for threads, use task-clock"

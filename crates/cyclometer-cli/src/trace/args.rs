@@ -84,8 +84,9 @@ impl Args {
         }
         let outputs = [("-o", &self.output), ("--timeline", &self.timeline), ("--json", &self.json)];
         let outputs = outputs.map(|(flag, file)| (flag, file.as_ref()));
-        let input = self.input.as_deref().or(crate::command::program_file(&self.command));
-        Ok(Destination::check_all(&outputs, input.as_slice())?)
+        let mut inputs = crate::command::files_named(&self.command);
+        inputs.extend(self.input.as_deref());
+        Ok(Destination::check_all(&outputs, &inputs)?)
     }
 
     fn destinations(&self) -> impl Iterator<Item = &Destination> {

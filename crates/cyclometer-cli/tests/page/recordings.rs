@@ -190,6 +190,7 @@ fn a_page_takes_no_other_outputs_place() {
         "--html - --format svg",
         "--html no/a",
         "-o a.html",
+        "-o a.json",
     ] {
         let output = run(flags);
         let stderr = String::from_utf8_lossy(&output.stderr);

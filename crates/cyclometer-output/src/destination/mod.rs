@@ -1,6 +1,7 @@
 //! Where a document goes: standard output, or a file that is never left half written.
 
 mod draft;
+mod precious;
 mod stream;
 #[allow(unsafe_code)]
 #[cfg_attr(unix, path = "unix.rs")]
@@ -12,6 +13,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::{fmt, fs, io};
 
 use self::draft::Draft;
+use self::precious::Precious;
 pub use self::stream::Stream;
 pub use draft::confirm_written;
 
@@ -59,19 +61,22 @@ impl Destination {
         self == other || place(self).is_some_and(|own| Some(own) == place(other))
     }
 
-    /// Finds out now, before any long work, whether [`write`](Self::write) would fail.
+    /// Finds out now, before any long work, whether [`write`](Self::write) would fail, or replace a recording.
     pub fn check(&self) -> Result<(), WriteError> {
         let _undisturbed = sys::Undisturbed::begin();
         let outcome = match self.replaceable_file() {
             _ if self.0.is_dir() && !self.is_stdout() => Err(io::ErrorKind::IsADirectory.into()),
+            _ if self.holds(Precious::Recording) => {
+                Err(io::Error::other("it is a recording, and would be overwritten; name another file"))
+            }
             Some(path) => Draft::beside(&path).map(|draft| draft.sweep_around()),
             None => Ok(()),
         };
         outcome.map_err(|source| self.error(source))
     }
 
-    /// Refuses an output that shares its place with another or with one of `inputs`. Each comes with its
-    /// flag. A device, such as `/dev/null`, may be shared.
+    /// Refuses an output that shares its place with another, with one of `inputs` or with a program. Each
+    /// comes with its flag. A device, such as `/dev/null`, may be shared.
     pub fn check_apart(outputs: &[(&str, Option<&Self>)], inputs: &[&Path]) -> Result<(), WriteError> {
         for (index, &(flag, output)) in outputs.iter().enumerate() {
             let Some(output) = output.filter(|output| output.is_stdout() || output.is_replaced()) else {
@@ -83,6 +88,9 @@ impl Destination {
                 Some((earlier, _)) => format!("{earlier} and {flag} cannot go to the same place"),
                 None if !output.is_stdout() && inputs.iter().any(is_input) => {
                     format!("it is an input, and would be overwritten by {flag}")
+                }
+                None if output.holds(Precious::Program) => {
+                    format!("it is a program, and would be overwritten by {flag}")
                 }
                 None => continue,
             };
@@ -132,6 +140,10 @@ impl Destination {
             Ok(metadata) if !metadata.is_file() => None,
             _ => Some(fs::canonicalize(&self.0).unwrap_or_else(|_| self.0.clone())),
         }
+    }
+
+    fn holds(&self, kind: Precious) -> bool {
+        self.replaceable_file().and_then(|path| Precious::of(&path)) == Some(kind)
     }
 
     fn error(&self, source: io::Error) -> WriteError {
@@ -226,6 +238,24 @@ mod tests {
         assert!(complaint("-", &scratch.file("./input")).unwrap().ends_with("overwritten by -c"));
         #[cfg(unix)]
         assert_eq!(complaint("/dev/null", "/dev/null"), None);
+    }
+
+    #[test]
+    fn a_program_or_a_recording_is_no_place_for_a_document() {
+        let scratch = Scratch::new();
+        let complaint = |path: PathBuf| {
+            Destination::check_all(&[("--json", Some(&path.into()))], &[])
+                .err()
+                .map(|error| error.to_string())
+        };
+        let holding = |text| {
+            fs::write(scratch.file("old"), text).unwrap();
+            complaint(scratch.file("old").into())
+        };
+        assert!(complaint(std::env::current_exe().unwrap()).unwrap().contains("it is a program"));
+        assert!(holding("#!/bin/sh").unwrap().contains("it is a program"));
+        assert!(holding("PERFILE2h").unwrap().contains("it is a recording"));
+        assert_eq!(["", "{}", "# Report", "MZ;main 7"].map(holding), [const { None }; 4]);
     }
 
     #[test]

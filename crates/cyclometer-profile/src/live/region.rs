@@ -139,7 +139,7 @@ impl Profiler {
         work: impl FnOnce() -> T,
     ) -> Result<(T, Recording), SamplingError> {
         let mut request = Request::new(&self.event).map_err(|error| SamplingError(error.into()))?;
-        request.rate = self.rate.unwrap_or_default();
+        request.rate = self.rate;
         request.memory = self.memory.clone().map(|memory| Memory { rate: self.rate, ..memory });
         request.branches = self.branches;
         let (tell_started, started) = mpsc::channel();

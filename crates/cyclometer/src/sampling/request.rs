@@ -62,8 +62,9 @@ pub enum Subject {
 pub struct Request {
     /// Empty for the default: cycles, or else a timer.
     pub(crate) events: Vec<Event>,
-    /// Of every event. It is never 0.
-    pub rate: Rate,
+    /// Of every event. It is never 0. Absent for each occurrence of a tracepoint or a breakpoint, and
+    /// [`Rate::default`] for all else.
+    pub rate: Option<Rate>,
     /// Absent for the best that the system has.
     pub stacks: Option<Stacks>,
     /// Whether to record context switches, which give the time spent off the CPU.
@@ -92,12 +93,7 @@ impl Request {
 
     /// Records every occurrence of these tracepoints with its fields, and no stacks. Only Linux has them.
     pub fn tracing(tracepoints: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self, Error> {
-        Ok(Self {
-            rate: Rate::Period(1),
-            stacks: Some(Stacks::None),
-            traces: true,
-            ..Self::new(tracepoints)?
-        })
+        Ok(Self { stacks: Some(Stacks::None), traces: true, ..Self::new(tracepoints)? })
     }
 
     /// Whether events were named, so that no other may stand in.

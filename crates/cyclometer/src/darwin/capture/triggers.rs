@@ -73,8 +73,8 @@ impl Triggers {
         let mut counters = triggers.seat(sys, machine, &events)?.into_iter();
         for event in &events {
             let trigger = match (!is_clock(event)).then(|| counters.next()).flatten() {
-                None => triggers.timer(event, request.rate, timebase)?,
-                Some(counter) => triggers.overflow(event, request.rate, counter)?,
+                None => triggers.timer(event, request.rate.unwrap_or_default(), timebase)?,
+                Some(counter) => triggers.overflow(event, request.rate.unwrap_or_default(), counter)?,
             };
             triggers.all.push(trigger);
         }

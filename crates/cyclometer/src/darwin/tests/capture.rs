@@ -292,7 +292,8 @@ fn cpus_and_this_process_are_filtered() {
 #[test]
 fn modes_and_stacks_are_as_asked_and_what_is_not_is_noted() {
     let mut request = sampling::Request::new(["cpu-clock:u,task-clock:k"]).unwrap();
-    (request.stacks, request.rate, request.switches) = (Some(Stacks::None), Rate::Frequency(100_000), true);
+    (request.stacks, request.rate, request.switches) =
+        (Some(Stacks::None), Some(Rate::Frequency(100_000)), true);
     let obtained = start(&mac(), &request, command()).unwrap().obtained().clone();
     assert_eq!((obtained.events[0].rate, obtained.switches), (Rate::Period(50_000), false));
     assert!(
@@ -376,7 +377,7 @@ fn the_timer_needs_no_pmu() {
 #[test]
 fn counters_sample_on_overflow_beside_the_timer() {
     let mut request = sampling::Request::new(["branches,cpu-clock,cycles"]).unwrap();
-    request.rate = Rate::Period(100_000);
+    request.rate = Some(Rate::Period(100_000));
     let items = capture(&mac(), &request, command(), |state| {
         state.cause_events(MAIN, 350_000, &[64]);
         runs(state, MAIN, &[96]);
@@ -390,7 +391,7 @@ fn counters_sample_on_overflow_beside_the_timer() {
         [(Rate::Frequency(1000), 3_000_000, "cannot keep a frequency"), (Rate::Period(1), 10_000, "held to")]
     {
         let mut request = sampling::Request::new(["cycles"]).unwrap();
-        request.rate = rate;
+        request.rate = Some(rate);
         let obtained = start(&mac(), &request, command()).unwrap().obtained().clone();
         assert_eq!(
             (obtained.events[0].rate, obtained.events[0].scope.modes()),

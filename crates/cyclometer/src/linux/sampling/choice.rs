@@ -3,6 +3,7 @@
 use super::attr::UNWINDING_REGISTERS;
 use super::{SamplingAttr, SamplingSys};
 use crate::event::{Event, Modifiers, Portable, Selector};
+use crate::linux::attr::PmuType;
 use crate::linux::diagnosis::{self, Privilege, Refusal};
 use crate::linux::machine::Machine;
 use crate::linux::negotiation::Negotiator;
@@ -81,7 +82,7 @@ impl<'a, S: SamplingSys> Chooser<'a, S> {
         let (mut chosen, mut refusals) = (Vec::new(), Vec::new());
         for event in events {
             for (event, counter) in resolve(self.machine, event)? {
-                let rate = own_rate(&event).unwrap_or(request.rate);
+                let rate = own_rate(&event).or(request.rate).unwrap_or_else(|| usual_rate(&counter));
                 if let Rate::Frequency(0) | Rate::Period(0 | 0x8000_0000_0000_0000..) = rate {
                     let problem = "its frequency or period must be from 1 to 2^63 - 1".to_owned();
                     return Err(Error::Encoding { event: event.label, problem }.into());
@@ -352,6 +353,13 @@ pub(super) fn explain(
 
 fn portable(event: Portable, modifiers: Modifiers) -> Event {
     Event { label: event.name().to_owned(), selector: Selector::Portable(event), modifiers, group: None }
+}
+
+/// Some events come singly or in bursts, and the kernel's search for a period would misstate their number.
+fn usual_rate(counter: &Result<Counter, Reason>) -> Rate {
+    let mut kinds = counter.iter().flat_map(|counter| &counter.legs).map(|leg| leg.attr.kind);
+    let is_sporadic = kinds.any(|kind| [PmuType::TRACEPOINT, PmuType::BREAKPOINT].contains(&kind));
+    if is_sporadic { Rate::Period(1) } else { Rate::default() }
 }
 
 /// From `cpu/event=0xc0,period=100000/`.

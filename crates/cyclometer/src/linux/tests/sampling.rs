@@ -145,7 +145,7 @@ fn a_damaged_ring_is_skipped_with_a_warning() {
 #[test]
 fn a_sample_carries_its_period_only_where_that_varies() {
     for (rate, has_period) in [(Rate::Frequency(100), true), (Rate::Period(100), false)] {
-        let (sampler, _) = launch(&Sim::x86(), &Request { rate, ..request(&["page-faults"]) });
+        let (sampler, _) = launch(&Sim::x86(), &Request { rate: Some(rate), ..request(&["page-faults"]) });
         let Format::Perf(layouts) = &sampler.obtained().format else { panic!("not perf's format") };
         assert_eq!(record::word(&layouts[0].attr, 16), 100);
         assert_eq!(record::word(&layouts[0].attr, 24) & 1 << 8 != 0, has_period);
@@ -193,10 +193,10 @@ fn nothing_stands_in_for_another_event() {
 #[test]
 fn a_rate_beyond_the_kernel_s_is_lowered_and_said() {
     let sim = Sim::x86().with(|state| state.write(MOST_SAMPLES, "2000"));
-    let (sampler, _) = launch(&sim, &Request { rate: Rate::Frequency(5000), ..request(&[]) });
+    let (sampler, _) = launch(&sim, &Request { rate: Some(Rate::Frequency(5000)), ..request(&[]) });
     assert_eq!(sampler.obtained().events[0].rate, Rate::Frequency(2000));
     assert!(note(&*sampler, "2000 Hz").remedy().unwrap().ends_with("max_sample_rate=5000"));
-    let (sampler, _) = launch(&sim, &Request { rate: Rate::Period(1), ..request(&["cpu-clock"]) });
+    let (sampler, _) = launch(&sim, &Request { rate: Some(Rate::Period(1)), ..request(&["cpu-clock"]) });
     assert_eq!(sampler.obtained().events[0].rate, Rate::Period(10_000));
     note(&*sampler, "10 µs");
     let (sampler, _) = launch(&sim, &request(&["cpu/event=0xc0,period=77/"]));

@@ -6,7 +6,7 @@ use super::{Backend, Linux, Sim};
 use crate::linux::Errno;
 use crate::linux::machine::MOUNTS;
 use crate::linux::sampling::record::word;
-use crate::sampling::{Failure, Format, Obtained, Request, Subject};
+use crate::sampling::{Failure, Format, Obtained, Rate, Request, Subject};
 use crate::{Feature, Status};
 
 const EVENTS: &str = "/sys/kernel/tracing/events";
@@ -88,4 +88,16 @@ fn the_survey_says_whose_fields_can_be_read() {
     let status = |level| Linux(as_user(level)).survey().status(Feature::EventTracing).unwrap().clone();
     assert_eq!(status(-1), Status::Yes);
     assert!(matches!(status(1), Status::Limited(reason) if reason.text().contains("needs -1")));
+}
+
+#[test]
+fn each_hit_of_a_tracepoint_is_sampled_unless_a_rate_is_given() {
+    let rates = |rate| {
+        let request = Request { rate, ..super::sampling::request(&["sched:sched_waking,page-faults"]) };
+        let command = Subject::Command(Box::new(Command::new("program")));
+        let sampler = Linux(with_tracefs()).sample(&request, command).unwrap();
+        sampler.obtained().events.iter().map(|event| event.rate).collect::<Vec<_>>()
+    };
+    assert_eq!(rates(None), [Rate::Period(1), Rate::default()]);
+    assert_eq!(rates(Some(Rate::default())), [Rate::default(); 2]);
 }

@@ -38,7 +38,7 @@ pub(super) fn choose(
     notes: &mut Vec<Reason>,
 ) -> Result<Vec<Choice>, Failure> {
     if request.events.is_empty() {
-        return Ok(vec![timer(sys, "cpu-clock", request.rate, notes)]);
+        return Ok(vec![timer(sys, "cpu-clock", request.rate.unwrap_or_default(), notes)]);
     }
     let resolver = Resolver::new(sys, &Target::Command, &request.tables);
     let mut choices: Vec<Choice> = Vec::new();
@@ -46,10 +46,12 @@ pub(super) fn choose(
         let about = |reason: Reason| reason.preceded_by(&format!("{} cannot be sampled", event.label));
         let choice = if is_timer(event) {
             resolve::check_modifiers(event).map_err(about)?;
-            timer(sys, &event.label, request.rate, notes)
+            timer(sys, &event.label, request.rate.unwrap_or_default(), notes)
         } else {
             match resolver.resolve(event)?.map_err(about)? {
-                Origin::Counter(sources) => counter(event, &sources[0], request.rate, notes),
+                Origin::Counter(sources) => {
+                    counter(event, &sources[0], request.rate.unwrap_or_default(), notes)
+                }
                 _ => return Err(about(no_source()).into()),
             }
         };

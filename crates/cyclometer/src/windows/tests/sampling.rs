@@ -18,7 +18,7 @@ const IMAGE: u32 = 0x2cb15d1d;
 const THREAD: u32 = 0x3d6fa8d1;
 
 fn asking(events: &[&str], rate: Rate) -> sampling::Request {
-    sampling::Request { rate, ..sampling::Request::new(events).unwrap() }
+    sampling::Request { rate: Some(rate), ..sampling::Request::new(events).unwrap() }
 }
 
 fn kilohertz() -> sampling::Request {
