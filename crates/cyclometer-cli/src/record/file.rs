@@ -30,6 +30,15 @@ fn partial_beside(earlier: &Path) -> PathBuf {
     name.into()
 }
 
+/// What a reader of `path` should know, if a later `record` has not got as far as replacing it.
+pub(crate) fn unfinished_successor(path: &Path) -> Option<String> {
+    let partial = partial_beside(&fs::canonicalize(path).ok()?);
+    let (own, other) = (fs::metadata(path).ok()?, fs::metadata(&partial).ok()?);
+    let is_newer = other.len() > 0 && other.modified().ok()? >= own.modified().ok()?;
+    (is_newer && !is_another_file(&partial))
+        .then(|| format!("this is the earlier recording: a later one is unfinished, in {partial:?}"))
+}
+
 /// Whether there is a file that no run of ours left.
 fn is_another_file(partial: &Path) -> bool {
     let mut start = Vec::new();

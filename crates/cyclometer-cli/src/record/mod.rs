@@ -24,6 +24,7 @@ use cyclometer_profile::engine::record::{Record, Sink};
 
 pub(crate) use args::Args;
 pub(crate) use common::{Common, buffer_bytes};
+pub(crate) use file::unfinished_successor;
 
 use crate::exit::Exit;
 use crate::sys::{self, Interruption, Orphans};

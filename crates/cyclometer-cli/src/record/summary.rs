@@ -200,8 +200,11 @@ impl<'a> Summary<'a> {
         let path = self.args.output.to_string_lossy();
         let path = printable(&path);
         // Without the name, `report` would show whatever an earlier run left in perf.data.
-        let argument =
-            if path == "perf.data" { String::new() } else { format!(" {}", crate::command::quoted(&path)) };
+        let argument = match &*path {
+            "perf.data" => String::new(),
+            path if path.starts_with('-') => format!(" {}", crate::command::quoted(&format!("./{path}"))),
+            path => format!(" {}", crate::command::quoted(path)),
+        };
         let report = match self.engine() {
             Some(_) => "mem report",
             None if self.has_branches() => "report --branches",
@@ -280,7 +283,7 @@ fn manner(event: &SampledEvent, engine: Option<Engine>) -> String {
     let rate = match event.rate {
         Rate::Frequency(hertz) => format!("at {hertz} Hz"),
         Rate::Period(nanoseconds) if event.is_clock => format!("every {nanoseconds} ns"),
-        Rate::Period(1) if engine.is_some() => "(every one)".to_owned(),
+        Rate::Period(1) => "(every one)".to_owned(),
         Rate::Period(period) => format!("every {period}"),
     };
     let precision = if event.is_clock || engine.is_some() {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use cyclometer::ProcessId;
 use cyclometer_profile::engine::input;
 use cyclometer_profile::engine::profile::Profile;
-use cyclometer_profile::engine::record::{EventId, Sink};
+use cyclometer_profile::engine::record::{EventId, Record, Sink};
 use cyclometer_profile::engine::sum::Summer;
 use cyclometer_profile::engine::symbols::Search;
 use cyclometer_profile::engine::view::text::Layout;
@@ -74,6 +74,9 @@ impl<'a> Loaded<'a> {
         input::read_with(path, &search, &mut sink, &mut |progress| {
             meter.show(Stage::Reading, progress.bytes, progress.length)
         })?;
+        if let Some(warning) = crate::record::unfinished_successor(path) {
+            sink.take(Record::Warning(warning));
+        }
         let (profile, more) = finish(sink, &search);
         Ok((Self { profile, path, search, start: meter.start }, more))
     }

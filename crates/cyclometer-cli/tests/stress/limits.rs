@@ -110,7 +110,11 @@ fn a_recording_that_fills_the_disk_is_kept_beside_the_earlier_one() {
     let ran = run(&mut room.command("ulimit -f 4", RECORD));
     assert!(ran.code == Some(125) && ran.stderr.contains("out.data.partial\" holds"), "{}", ran.stderr);
     assert!(fs::read(room.path("out.data")).unwrap() == earlier);
+    let is_warned =
+        || room.run(&mut room.command(":", "report out.data")).stdout.contains("out.data.partial");
+    assert!(is_warned());
     assert_eq!(room.run(&mut room.command(":", RECORD)).code, Some(0));
+    assert!(!is_warned());
     assert!(room.names() == ["out.data"] && fs::read(room.path("out.data")).unwrap() != earlier);
 }
 
