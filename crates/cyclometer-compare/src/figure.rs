@@ -121,7 +121,9 @@ impl Figure {
 
 pub(crate) fn resolving_only(resolution: &str) -> Reason {
     Reason::new(Cause::Imprecise, format!("this machine resolves only {resolution} in this budget"))
-        .with_remedy("raise --budget or --margin, or judge by a counter with --metric")
+        .with_remedy(
+            "raise --budget (or a command's --runs) or --margin, or judge by a counter with --metric",
+        )
 }
 
 fn change_between([baseline, candidate]: &[Reading; 2]) -> Option<Fraction> {

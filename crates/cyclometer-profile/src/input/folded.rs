@@ -24,7 +24,8 @@ pub fn recognises(start: &[u8]) -> bool {
     let lines: Vec<&str> = text.split(['\n', '\r']).map(str::trim).filter(|line| !is_remark(line)).collect();
     let stacks = lines.iter().filter_map(|line| match parse(line) {
         Some((stack, ..)) => Some(stack),
-        None => ((line.len() > LONG_LINE_BYTES || is_ambiguous(line)) && line.contains(';')).then_some(*line),
+        None if is_ambiguous(line) => line.rsplit_once([' ', '\t']).map(|(stack, _)| stack.trim_end()),
+        None => (line.len() > LONG_LINE_BYTES && line.contains(';')).then_some(*line),
     });
     let stacks: Vec<&str> = stacks.collect();
     let are_enough = if stacks.iter().any(|stack| stack.contains(';')) {
@@ -83,8 +84,8 @@ pub fn read(input: &mut dyn BufRead, sink: &mut dyn Sink) -> Result<(), Unreadab
             sink.take(Record::Sample(sample(stack, count)));
         }
     }
-    let ambiguous =
-        ambiguous.describe("left out for a comma that could mark thousands or a fraction; write a point");
+    let ambiguous = ambiguous
+        .describe("left out for a comma, which should be removed if it marks thousands, or else be a point");
     if stacks == 0 {
         return Err(Unreadable(
             failure.or(ambiguous).unwrap_or_else(|| "no line is a stack and a count".to_owned()),
@@ -198,7 +199,9 @@ mod tests {
         let count = |line| parse(line).map(|(_, count, _)| count);
         assert_eq!(["a;b 12,5", "a;b 1234,567", "a;b 0,125"].map(count), [Some(13), Some(1235), Some(0)]);
         let ambiguous = b"a;b 12,500\n";
-        assert!(recognises(ambiguous));
+        assert!(
+            recognises(ambiguous) && recognises(b"main 1,234\nfoo 2\n") && !recognises(b"total: 1,234\n")
+        );
         let refusal = read(&mut &ambiguous[..], &mut Vec::new()).unwrap_err().to_string();
         assert!(refusal.contains("line 1") && refusal.contains("comma"), "{refusal}");
     }
