@@ -14,16 +14,21 @@ measure() {
     printf '[package]\nname = "empty"\nedition = "2024"\n[[bench]]\nname = "empty"\nharness = false\n' >Cargo.toml
     printf '[dev-dependencies]\n%s\n' "$2" >>Cargo.toml
     echo "$3" >benches/empty.rs
+    rm -rf target
     cargo fetch --quiet
     local TIMEFORMAT='%U %S'
     { time cargo bench --no-run --offline 2>log; } 2>seconds || { cat log >&2; exit 2; }
     awk -v crates="$(grep -c Compiling log)" '{ print $1 + $2, crates - 1 }' seconds
 }
 
-ours=$(measure cyclometer "cyclometer-bench.path = '$crates/cyclometer-bench'" \
-    'fn main() -> std::process::ExitCode { cyclometer_bench::Suite::from_args().run() }')
-theirs=$(measure divan 'divan = "0.1"' 'fn main() { divan::main() }')
-echo "$ours $theirs" | awk '{
+# A shared machine's speed drifts, so the two take turns and each keeps its best.
+for _ in 1 2 3; do
+    measure cyclometer "cyclometer-bench.path = '$crates/cyclometer-bench'" \
+        'fn main() -> std::process::ExitCode { cyclometer_bench::Suite::from_args().run() }' >>"$work/ours"
+    measure divan 'divan = "0.1"' 'fn main() { divan::main() }' >>"$work/theirs"
+done
+best() { sort -n "$work/$1" | sed -n 1p; }
+echo "$(best ours) $(best theirs)" | awk '{
     printf "cyclometer: %.1f CPU seconds, %d crates (at most 10)\n", $1, $2
     printf "divan:      %.1f CPU seconds, %d crates\n", $3, $4
     printf "ratio:      %.2f (at most 0.5)\n", $1 / $3
