@@ -16,7 +16,8 @@ const SLOWEST_TIGHT_NS_AN_INSTRUCTION: f64 = 0.125;
 /// The changes in the entry's time, as fractions, that need no change in its instructions to explain them.
 pub fn reach(entry: &Entry) -> RangeInclusive<f64> {
     let is_tight = |side| ns_an_instruction(entry, side) <= SLOWEST_TIGHT_NS_AN_INSTRUCTION;
-    if entry.is_serial && is_tight(0) && is_tight(1) { TIGHT_LOOPS_REACH } else { USUAL_REACH }
+    // One side is enough, since a bad place is what slows the other.
+    if entry.is_serial && (is_tight(0) || is_tight(1)) { TIGHT_LOOPS_REACH } else { USUAL_REACH }
 }
 
 /// Of the baseline (0) or the candidate (1). Infinite if it is not known.

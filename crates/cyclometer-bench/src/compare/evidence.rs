@@ -152,11 +152,12 @@ mod tests {
     }
 
     #[test]
-    fn placement_may_double_the_time_of_a_loop_that_stays_tight() {
+    fn placement_may_double_the_time_of_a_loop_that_is_tight_on_either_side() {
         let verdict = |time, instructions| weighed(time, [instructions; 2], "all", Some(200)).0;
         assert_eq!([verdict(2010.0, 20_000), verdict(495.0, 20_000)], ["inconclusive"; 2]);
-        assert_eq!([verdict(2200.0, 20_000), verdict(1900.0, 10_000)], ["slower"; 2]);
-        assert_eq!([verdict(450.0, 20_000), verdict(550.0, 5000)], ["faster"; 2]);
+        assert_eq!([verdict(2200.0, 20_000), verdict(1900.0, 7000)], ["slower"; 2]);
+        assert_eq!([verdict(450.0, 20_000), verdict(550.0, 4000)], ["faster"; 2]);
+        assert_eq!([verdict(1900.0, 10_000), verdict(550.0, 5000)], ["inconclusive"; 2]);
 
         let mut threaded = entry(1900.0, [20_000; 2], "all");
         weigh(&mut threaded, Some(200));

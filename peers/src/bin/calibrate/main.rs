@@ -1,6 +1,7 @@
 //! Measures how often each tool's verdict is right, and checks cyclometer's rates against their targets.
 //!
-//! `calibrate [--quick] [--cyclometer PATH] [benchmarks] [commands] [peers]`. Every second trial runs beside hogs.
+//! `calibrate [--quick] [--cyclometer PATH] [benchmarks] [layouts] [commands] [peers]`. Every second trial runs
+//! beside hogs.
 
 mod hogs;
 mod score;
@@ -59,19 +60,14 @@ fn benchmarks(
     candidates: &[PathBuf; 3],
     count: usize,
 ) -> Outcome<Checks> {
-    let shifted = |length| build("repeated_with_cyclometer", &format!("shifted-{length}"), 0, length);
-    let shifted: Vec<PathBuf> = UNRELATED_LENGTHS.into_iter().map(shifted).collect::<Outcome<_>>()?;
+    // Counts can only take a verdict away, and only where the layout differs. Here time stands alone.
     let scores = trials(count, |trial, condition| {
-        let candidate = candidates.get(condition).unwrap_or(&shifted[trial / 2 % shifted.len()]);
-        // Counts can only take a verdict away, and only where the layout differs. Elsewhere time stands alone.
-        let instructions = if condition < candidates.len() { "off" } else { "auto" };
-        ours.benchmarks([baseline, candidate], instructions, &format!("benchmarks-{condition}-{trial}"))
+        ours.benchmarks([baseline, &candidates[condition]], "off", &format!("benchmarks-{condition}-{trial}"))
     })?;
-    for (score, condition) in scores.iter().zip(["identical", "2% more", "5% more", "other layout"]) {
+    for (score, condition) in scores.iter().zip(["identical", "2% more", "5% more"]) {
         score.print("cyclometer", condition);
     }
-    let [identical, two, five, layout] = &scores;
-    println!("| | false alarms of the other layout, by body: {:.2?} |", layout.shares(CHANGED));
+    let [identical, two, five] = &scores;
     let by_body = identical.shares(CHANGED);
     Ok(vec![
         ("identical: at most 2% called changed".into(), identical.share(CHANGED) <= 0.02),
@@ -84,6 +80,18 @@ fn benchmarks(
         ("never the wrong direction".into(), two.count(&["faster"]) + five.count(&["faster"]) == 0),
         ("at most 2 s a benchmark".into(), scores.iter().all(|score| score.longest() <= 2.0)),
     ])
+}
+
+/// The same code at other addresses.
+fn layouts(ours: &Cyclometer, baseline: &Path, count: usize) -> Outcome<Checks> {
+    let shifted = |length| build("repeated_with_cyclometer", &format!("shifted-{length}"), 0, length);
+    let shifted: Vec<PathBuf> = UNRELATED_LENGTHS.into_iter().map(shifted).collect::<Outcome<_>>()?;
+    let [score] = trials(count, |trial, _| {
+        ours.benchmarks([baseline, &shifted[trial / 2 % shifted.len()]], "auto", &format!("layouts-{trial}"))
+    })?;
+    score.print("cyclometer", "other layout");
+    println!("| | false alarms of the other layout, by body: {:.2?} |", score.shares(CHANGED));
+    Ok(vec![("other layout: at most 2 s a benchmark".into(), score.longest() <= 2.0)])
 }
 
 /// Command lines of about 50 ms: the baseline beside the identical build, and beside the 5% slower one.
@@ -130,7 +138,7 @@ fn peers(lines: &[[String; 2]; 2]) -> Outcome<()> {
 }
 
 fn main() -> Outcome<ExitCode> {
-    const PARTS: [&str; 3] = ["benchmarks", "commands", "peers"];
+    const PARTS: [&str; 4] = ["benchmarks", "layouts", "commands", "peers"];
     let (mut is_quick, mut program, mut parts) = (false, None, Vec::new());
     let mut args = std::env::args().skip(1);
     while let Some(arg) = args.next() {
@@ -143,7 +151,7 @@ fn main() -> Outcome<ExitCode> {
         }
     }
     if parts.is_empty() {
-        parts.extend(&PARTS[..if is_quick { 2 } else { 3 }]);
+        parts.extend(&PARTS[..if is_quick { 3 } else { 4 }]);
     }
     let documents = PathBuf::from(format!("{ROOT}/target/calibration"));
     std::fs::create_dir_all(&documents)?;
@@ -159,6 +167,7 @@ fn main() -> Outcome<ExitCode> {
             "benchmarks" => {
                 checks.extend(benchmarks(&ours, &baseline, &candidates, if is_quick { 8 } else { 60 })?)
             }
+            "layouts" => checks.extend(layouts(&ours, &baseline, if is_quick { 8 } else { 60 })?),
             "commands" => checks.extend(commands(&ours, &lines, if is_quick { 4 } else { 40 })?),
             _ => peers(&lines)?,
         }
