@@ -15,7 +15,7 @@ mod text;
 
 pub use csv::csv_line;
 pub use cyclometer::{decode_text, matches_wildcards};
-pub use destination::{Destination, Stream, WriteError, confirm_written};
+pub use destination::{Destination, Stream, WriteError, confirm_written, is_program};
 pub use document::{
     SCHEMA_VERSION, capabilities_json, document, pin_json, reason_fields, value_fields, value_json,
 };

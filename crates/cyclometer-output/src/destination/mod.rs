@@ -14,6 +14,7 @@ use std::{fmt, fs, io};
 
 use self::draft::Draft;
 use self::precious::Precious;
+pub use self::precious::is_program;
 pub use self::stream::Stream;
 pub use draft::confirm_written;
 

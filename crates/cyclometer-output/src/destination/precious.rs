@@ -18,12 +18,17 @@ impl Precious {
     pub(super) fn of(path: &Path) -> Option<Self> {
         let mut start = Vec::new();
         File::open(path).ok()?.take(8).read_to_end(&mut start).ok()?;
-        // Text may begin with these two letters too.
-        let is_for_windows = start.starts_with(b"MZ") && start.contains(&0);
-        if is_for_windows || PROGRAM_MAGICS.iter().any(|magic| start.starts_with(magic)) {
+        if is_program(&start) {
             Some(Self::Program)
         } else {
             (start == b"PERFILE2").then_some(Self::Recording)
         }
     }
+}
+
+/// Whether a file that starts so is a program, for any system.
+pub fn is_program(start: &[u8]) -> bool {
+    // Text may begin with these two letters too.
+    let is_for_windows = start.starts_with(b"MZ") && start.iter().take(8).any(|&byte| byte == 0);
+    is_for_windows || PROGRAM_MAGICS.iter().any(|magic| start.starts_with(magic))
 }

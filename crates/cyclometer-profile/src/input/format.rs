@@ -3,6 +3,8 @@
 use std::io::{BufRead, BufReader, Seek};
 use std::path::Path;
 
+use cyclometer_output::is_program;
+
 use super::spool::spool;
 use super::{BUFFER_BYTES, folded};
 use crate::apple::{sample, xctrace};
@@ -24,16 +26,12 @@ pub(super) enum Format {
 }
 
 /// By their first bytes.
-const MISTAKEN: [(&[u8], &str); 7] = [
+const MISTAKEN: [(&[u8], &str); 4] = [
     (b"\xfd7zXZ\0", "it is compressed with xz; pipe it in: xz -dc FILE | cyclometer report -"),
     (b"\x28\xb5\x2f\xfd", "it is compressed with zstd; pipe it in: zstd -dc FILE | cyclometer report -"),
     (b"BZh9", "it is compressed with bzip2; pipe it in: bzip2 -dc FILE | cyclometer report -"),
     (b"PK\x03\x04", "it is a zip archive; unpack the recording first"),
-    (b"\x7fELF", PROGRAM),
-    (b"\xcf\xfa\xed\xfe", PROGRAM),
-    (b"MZ\x90\0", PROGRAM),
 ];
-const PROGRAM: &str = "it is a program, not a recording; make one with: cyclometer record -- PROGRAM";
 
 impl Format {
     pub(super) fn of(start: &[u8]) -> Result<Self, Unreadable> {
@@ -42,6 +40,8 @@ impl Format {
             refuse("it is empty")
         } else if let Some((_, advice)) = MISTAKEN.iter().find(|(magic, _)| start.starts_with(magic)) {
             refuse(advice)
+        } else if is_program(start) {
+            refuse("it is a program, not a recording; make one with: cyclometer record -- PROGRAM")
         } else if perf::recognises(start) {
             // The header's size follows the magic, and a pipe's header is no more than those two.
             Ok(if start.get(8..16) == Some(&16_u64.to_le_bytes()) { Self::PerfPipe } else { Self::PerfFile })
