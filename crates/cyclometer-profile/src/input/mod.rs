@@ -126,14 +126,25 @@ impl Read for Failed {
     }
 }
 
+/// How much of a text file is held in memory. Lines have their own limit, since each costs more than its bytes.
+pub(crate) struct TextLimit {
+    pub(crate) bytes: u64,
+    pub(crate) lines: usize,
+}
+
 /// All of a text file, as UTF-8 if it has a byte-order mark and else as it is.
-pub(crate) fn read_text(file: File, most_bytes: u64) -> io::Result<Vec<u8>> {
-    let (length, mut text) = (file.metadata()?.len(), Vec::new());
-    if length > most_bytes {
-        let problem = format!("it is larger than {} MiB", most_bytes >> 20);
-        return Err(io::Error::new(io::ErrorKind::FileTooLarge, problem));
+pub(crate) fn read_text(file: File, most: TextLimit) -> io::Result<Vec<u8>> {
+    let too_large = |problem: String| Err(io::Error::new(io::ErrorKind::FileTooLarge, problem));
+    let length = file.metadata()?.len();
+    if length > most.bytes {
+        return too_large(format!("it is larger than {} MiB", most.bytes >> 20));
     }
-    as_utf8(file.take(length)).read_to_end(&mut text).map(|_| text)
+    let mut text = Vec::with_capacity(length as usize);
+    as_utf8(file.take(length)).read_to_end(&mut text)?;
+    if text.iter().filter(|&&byte| byte == b'\n').count() > most.lines {
+        return too_large(format!("it has over {} lines", most.lines));
+    }
+    Ok(text)
 }
 
 fn as_utf8(input: impl Read) -> impl Read {

@@ -9,11 +9,11 @@ use super::mapping::{Bytes, Store, open_regular};
 use super::shortfall::{Shortfall, Worst};
 use super::table::Table;
 use super::{Source, demangle};
-use crate::input::read_text;
+use crate::input::{TextLimit, read_text};
 use crate::module::{Module, Symbol};
 
 /// A server that has compiled code for weeks lists a million functions.
-const LARGEST_MAP_BYTES: u64 = 256 << 20;
+const LARGEST_MAP: TextLimit = TextLimit { bytes: 256 << 20, lines: 4_000_000 };
 
 struct PerfMap<'a>(Table<&'a str>);
 
@@ -37,8 +37,8 @@ pub(super) fn open<'a>(
             if !candidate.offered && search.is_after_recording(metadata.modified()) {
                 worst.note(Shortfall::LaterJitMap);
             }
-            let text = read_text(file, LARGEST_MAP_BYTES)
-                .map_err(|error| Shortfall::Unreadable(error.to_string()))?;
+            let text =
+                read_text(file, LARGEST_MAP).map_err(|error| Shortfall::Unreadable(error.to_string()))?;
             let text = store.keep(Bytes::Owned(text));
             let lines = text.split(|&byte| byte == b'\n').filter_map(|line| str::from_utf8(line).ok());
             return Ok(Box::new(PerfMap(lines.filter_map(entry).collect())));

@@ -6,12 +6,11 @@ use std::time::SystemTime;
 
 use rustc_hash::FxHashMap;
 
-use crate::input::read_text;
+use crate::input::{TextLimit, read_text};
 use crate::symbols::open_regular;
 
 /// Above SQLite's amalgamation. A recording may name any file at all.
-const LARGEST_BYTES: u64 = 32 << 20;
-const MOST_LINES: usize = 2_000_000;
+const LARGEST: TextLimit = TextLimit { bytes: 32 << 20, lines: 2_000_000 };
 
 /// A file's text.
 #[derive(Debug)]
@@ -25,13 +24,7 @@ impl Source {
     pub(crate) fn read(path: &Path, recorded_at: Option<SystemTime>) -> io::Result<Self> {
         let file = open_regular(path)?;
         let metadata = file.metadata()?;
-        let bytes = read_text(file, LARGEST_BYTES)?;
-        if bytes.iter().filter(|&&byte| byte == b'\n').count() > MOST_LINES {
-            return Err(io::Error::new(
-                io::ErrorKind::FileTooLarge,
-                format!("it has over {MOST_LINES} lines"),
-            ));
-        }
+        let bytes = read_text(file, LARGEST)?;
         Ok(Self {
             lines: String::from_utf8_lossy(&bytes).lines().map(String::from).collect(),
             is_newer: metadata
