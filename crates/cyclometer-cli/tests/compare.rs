@@ -166,8 +166,9 @@ fn bad_usage_is_one_line() {
 mod with_a_shell {
     use std::process::Stdio;
 
+    use cyclometer_testkit::{kill, wait_until};
+
     use super::*;
-    use crate::program::wait_until;
 
     fn shell(scratch: &Scratch, flags: &str, words: &[&str]) -> Command {
         let mut command = cyclometer(&format!("compare --shell --json - {flags}"));
@@ -176,9 +177,7 @@ mod with_a_shell {
     }
 
     fn is_alive(scratch: &Scratch, id_file: &str) -> bool {
-        let mut probe = Command::new("sh");
-        probe.args(["-c", &format!("kill -0 $(cat {id_file})")]).current_dir(scratch.path());
-        probe.stderr(Stdio::null()).status().unwrap().success()
+        kill("0", format!("$(cat '{}')", scratch.file(id_file)))
     }
 
     /// It outlives its parent and ignores a polite request.

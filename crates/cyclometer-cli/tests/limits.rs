@@ -5,19 +5,19 @@ mod program;
 
 use std::fs;
 use std::io::Write;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use cyclometer_testkit::Scratch;
+use cyclometer_testkit::aftermath::{MEMORY_CAP, after_setup};
 use program::Ran;
 
 /// Standard input is `start`, and then `unit` for as long as the command reads.
 fn capped(scratch: &Scratch, line: &str, start: &[u8], unit: &[u8]) -> Ran {
-    let mut command = Command::new("sh");
+    let mut command = after_setup(MEMORY_CAP, &program::path());
     command
-        .args(["-c", r#"ulimit -v 1000000 && exec "$@""#, "sh"])
-        .arg(program::path())
-        .args(line.split(' '));
-    command.current_dir(scratch.path()).env("CYCLOMETER_CACHE_DIR", scratch.file("cache"));
+        .args(line.split(' '))
+        .current_dir(scratch.path())
+        .env("CYCLOMETER_CACHE_DIR", scratch.file("cache"));
     let mut child =
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let (mut input, block) = (child.stdin.take().unwrap(), unit.repeat((1 << 16) / unit.len().max(1) + 1));
@@ -148,6 +148,37 @@ fn lines_of_text_cannot_ask_for_more() {
     );
 }
 
+/// `recording` refers to the file `name`, whose limits cost only its part of the report.
+#[track_caller]
+fn assert_passed_over(line: &str, recording: &[u8], name: &str, unit: &str, [lines, mebibytes]: [usize; 2]) {
+    let scratch = Scratch::new();
+    let assert_says = |words: &str| {
+        let ran = capped(&scratch, line, recording, b"");
+        assert!(ran.code == Some(0) && ran.stdout.contains(words), "{words}: {}{}", ran.stdout, ran.stderr);
+    };
+    fs::write(scratch.file(name), unit).unwrap();
+    assert_says("within");
+    fs::write(scratch.file(name), unit.repeat(lines + 1)).unwrap();
+    assert_says(&format!("it has over {lines} lines"));
+    fs::File::create(scratch.file(name)).unwrap().set_len(4 << 30).unwrap();
+    assert_says(&format!("it is larger than {mebibytes} MiB"));
+}
+
+#[test]
+fn a_perf_map_cannot_ask_for_more() {
+    let anonymous = record(1, &[1 << 32 | 1, 0x1000, 4096, 0, u64::from_le_bytes(*b"//anon\0\0")]);
+    let recording = [perf_pipe(), anonymous, record(9, &[0x1000, 1 << 32 | 1])].concat();
+    assert_passed_over("report - --symbols .", &recording, "perf-1.map", "1000 9 within\n", [4_000_000, 256]);
+}
+
+#[test]
+fn a_source_file_cannot_ask_for_more() {
+    let export = r#"<trace-query-result><node><schema name="time-profile"/><row><backtrace id="1">
+        <frame id="2" name="f"><source line="1"><path id="3">a.c</path></source></frame>
+        </backtrace></row></node></trace-query-result>"#;
+    assert_passed_over("report - --annotate", export.as_bytes(), "a.c", "within\n", [2_000_000, 32]);
+}
+
 #[test]
 fn the_deepest_stack_is_shown() {
     let stack = format!("{}a 1\n", "a;".repeat(99_999));
@@ -204,4 +235,10 @@ fn a_formula_cannot_nest_without_bound() {
         let line = format!("plan -M x={}1", sign.repeat(100_000));
         assert_refused(&capped(&Scratch::new(), &line, b"", b""), "nested too deeply");
     }
+}
+
+#[test]
+fn a_list_of_events_cannot_grow_without_bound() {
+    let line = format!("plan -e {}cs", "cs,".repeat(40_000));
+    assert_refused(&capped(&Scratch::new(), &line, b"", b""), "more than 4096 events");
 }

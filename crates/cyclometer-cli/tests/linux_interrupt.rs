@@ -6,10 +6,10 @@ mod program;
 
 use std::fs;
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 
-use cyclometer_testkit::Scratch;
-use program::{Ran, cyclometer, exact, wait_until};
+use cyclometer_testkit::{Scratch, kill, wait_until};
+use program::{Ran, cyclometer, exact};
 
 /// A `stat` whose script has written the ids of its processes to `$IDS`, and then made `$IDS.ready`.
 struct Started {
@@ -33,8 +33,7 @@ impl Started {
 
     /// `whom` is empty for `stat` alone, and `-` for its whole group, as a terminal would signal it.
     fn signal(&self, name: &str, whom: &str) {
-        let kill = format!("kill -{name} {whom}{}", self.stat.id());
-        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        assert!(kill(name, format!("{whom}{}", self.stat.id())));
     }
 
     fn finish(self) -> (Ran, Vec<String>) {

@@ -13,10 +13,10 @@ use std::process::{Child, Command, Stdio};
 
 use cyclometer_profile::Hotspots;
 use cyclometer_testkit::{
-    Guest, Scratch, as_nobody, assert_matches_schema, is_root, lacks_hardware, may_sample,
+    Guest, Scratch, as_nobody, assert_matches_schema, is_root, kill, lacks_hardware, may_sample, wait_until,
 };
 use cyclometer_workloads::{FreshPages, sleep_times, split_70_20_10};
-use program::{Ran, cyclometer, named, run, wait_until};
+use program::{Ran, cyclometer, named, run};
 use serde_json::Value;
 
 const WORKER: [&str; 4] = ["--exact", "does_the_work", "--include-ignored", "--test-threads=1"];
@@ -75,10 +75,6 @@ fn assert_finds_the_work(file: impl AsRef<Path>) {
     let is_found =
         hotspots.functions().iter().any(|hot| hot.name.ends_with("::seventy") && hot.self_samples > 0);
     assert!(is_found, "{hotspots}");
-}
-
-fn signal(name: &str, id: impl std::fmt::Display) {
-    assert!(Command::new("sh").args(["-c", &format!("kill -{name} {id}")]).status().unwrap().success());
 }
 
 fn is_alive(id: &str) -> bool {
@@ -184,7 +180,7 @@ fn record_joins_a_running_process_and_leaves_it_running() {
     };
 
     let recorder = start("interrupted");
-    signal("INT", recorder.id());
+    assert!(kill("INT", recorder.id()));
     succeeded(&recorder.wait_with_output().unwrap().into());
     let recorder = start("outlived");
     assert!(target.try_wait().unwrap().is_none());
@@ -202,7 +198,7 @@ fn record_passes_on_a_signal_and_keeps_the_samples() {
     let scratch = Scratch::new();
     let (mut recorder, id) = start_endless(&scratch, "-F 4000");
     let _stdin = recorder.stdin.take();
-    signal("TERM", recorder.id());
+    assert!(kill("TERM", recorder.id()));
     let ran = Ran::from(recorder.wait_with_output().unwrap());
     assert_eq!((ran.code, &ran.json()["interrupted"], is_alive(&id)), (Some(143), &true.into(), false));
     assert_finds_the_work(scratch.file("perf.data"));

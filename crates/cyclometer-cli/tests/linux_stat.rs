@@ -8,9 +8,9 @@ use std::fs;
 use std::process::{Command, Stdio};
 
 use cyclometer_testkit::{
-    Guest, Scratch, as_nobody, assert_matches_schema, has_tool, is_root, lacks_hardware,
+    Guest, Scratch, as_nobody, assert_matches_schema, has_tool, is_root, lacks_hardware, wait_until,
 };
-use program::{Ran, cyclometer, exact, named, run, wait_until, with_work};
+use program::{Ran, cyclometer, exact, named, run, with_work};
 use serde_json::Value;
 
 fn first_reading(line: &str, work: &str) -> Value {

@@ -11,9 +11,9 @@ use std::process::{Command, Stdio};
 use std::ptr::{null, null_mut};
 
 use cyclometer_testkit::{
-    Guest, Scratch, as_nobody, assert_matches_schema, has_tool, is_root, lacks_hardware,
+    Guest, Scratch, as_nobody, assert_matches_schema, has_tool, is_root, lacks_hardware, wait_until,
 };
-use program::{Spawned, allowed_cpus, cyclometer, named, run, wait_until, with_work};
+use program::{Spawned, allowed_cpus, cyclometer, named, run, with_work};
 use serde_json::Value;
 
 impl Spawned {

@@ -136,9 +136,11 @@ fn the_firefox_profiler_reads_its_format() {
     let _daemon = Spawned(profiler("--daemon out.json").stdout(Stdio::null()).spawn().unwrap());
     // A client that finds no such file takes the session for stale, and deletes the daemon's socket.
     let session = scratch.path().join("s/test.json");
-    program::wait_until("the daemon listens", || fs::read(&session).is_ok_and(|text| text.ends_with(b"}")));
+    cyclometer_testkit::wait_until("the daemon listens", || {
+        fs::read(&session).is_ok_and(|text| text.ends_with(b"}"))
+    });
     let ask = || run(&mut profiler("thread functions --thread t-0 --json"));
-    program::wait_until("the profile is loaded", || ask().code == Some(0));
+    cyclometer_testkit::wait_until("the profile is loaded", || ask().code == Some(0));
     let document = ask().json();
     let samples = |name| {
         let function = program::named(&document["functions"], name);

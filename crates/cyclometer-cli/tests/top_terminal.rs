@@ -8,8 +8,8 @@ use std::fs;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use cyclometer_testkit::{Scratch, lacks_tool};
-use program::{run, wait_until};
+use cyclometer_testkit::{Scratch, kill, lacks_tool, wait_until};
+use program::run;
 
 /// It runs `top` between two looks at the terminal's modes, and then stays open.
 struct Terminal {
@@ -142,10 +142,7 @@ fn every_way_out_restores_the_terminal_and_ends_the_command() {
         if way == "C-c" {
             terminal.tmux(&["send-keys", way]);
         } else {
-            assert_eq!(
-                run(Command::new("sh").args(["-c", &format!("kill -{way} {}", terminal.read("pid"))])).code,
-                Some(0)
-            );
+            assert!(kill(way, terminal.read("pid")));
         }
         terminal.assert_restored();
         let stat = format!("/proc/{}/stat", terminal.read("child").trim());

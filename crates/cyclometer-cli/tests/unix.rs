@@ -8,8 +8,8 @@ use std::fs;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use cyclometer_testkit::Scratch;
-use program::{Ran, cyclometer, exact, named, run, wait_until};
+use cyclometer_testkit::{Scratch, kill, wait_until};
+use program::{Ran, cyclometer, exact, named, run};
 
 /// Starts `stat` on a script, and gives the process id that the script writes to `$ID`.
 fn start(script: &str, flags: &str, scratch: &Scratch) -> (Child, String) {
@@ -28,10 +28,6 @@ fn state_of(id: &str) -> Option<char> {
         return fs::read_to_string(format!("/proc/{id}/stat")).ok()?.rsplit_once(") ")?.1.chars().next();
     }
     run(Command::new("ps").args(["-o", "stat=", "-p", id])).stdout.trim().chars().next()
-}
-
-fn signal(name: &str, id: &str) {
-    run(Command::new("sh").args(["-c", &format!("kill -{name} {id}")]));
 }
 
 #[test]
@@ -64,7 +60,7 @@ fn a_stopped_command_is_counted_until_it_exits() {
     let (stat, id) = start("echo $$ >$ID; kill -STOP $$; exit 5", "-e wall-time", &scratch);
     wait_until("the command has stopped", || state_of(&id) == Some('T'));
     std::thread::sleep(PAUSE);
-    signal("CONT", &id);
+    assert!(kill("CONT", &id));
     let ran = Ran::from(stat.wait_with_output().unwrap());
     assert_eq!(ran.code, Some(5));
     assert!(exact(&ran.json()["readings"][0]) >= PAUSE.as_nanos() as f64, "{}", ran.stdout);
@@ -77,7 +73,7 @@ fn a_timeout_ends_a_grandchild() {
     let status = stat.wait().unwrap();
     let has_survived = state_of(&id).is_some_and(|state| state != 'Z');
     if has_survived {
-        signal("KILL", &id);
+        let _ = kill("KILL", &id);
     }
     assert_eq!((status.code(), has_survived), (Some(143), false));
 }

@@ -4,10 +4,11 @@ use std::fs;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
-use std::time::{Duration, Instant};
 
-/// Long enough for the busiest machine.
-const PATIENCE: Duration = Duration::from_secs(60);
+use crate::{eventually, kill};
+
+/// The shell's way to allow a process 1 GB of address space.
+pub const MEMORY_CAP: &str = "ulimit -v 1000000";
 
 /// A command that runs `program` after the shell's `setup`, such as `ulimit -n 20`, in the same process.
 pub fn after_setup(setup: &str, program: &Path) -> Command {
@@ -22,23 +23,19 @@ pub fn after_setup(setup: &str, program: &Path) -> Command {
     command
 }
 
-/// Sends the signal of this name to `child`, or as a terminal does to the group that it leads.
-pub fn signal(child: &Child, name: &str, is_for_group: bool) {
-    let kill = format!("kill -{name} {}{}", if is_for_group { "-" } else { "" }, child.id());
-    // A group of nothing but zombies may refuse.
-    Command::new("sh").args(["-c", &kill]).output().unwrap();
+/// Runs the tests of this executable whose names hold `filter` again, under [`MEMORY_CAP`].
+///
+/// # Panics
+/// If any fails, or none matches.
+pub fn pass_under_memory_cap(filter: &str) {
+    let tests = std::env::current_exe().expect("the test executable has a path");
+    crate::users::pass_again(after_setup(MEMORY_CAP, &tests), filter);
 }
 
-/// Whether `condition` comes true in the end.
-pub fn eventually(mut condition: impl FnMut() -> bool) -> bool {
-    let start = Instant::now();
-    while !condition() {
-        if start.elapsed() > PATIENCE {
-            return false;
-        }
-        std::thread::sleep(Duration::from_millis(5));
-    }
-    true
+/// Sends the signal of this name to `child`, or as a terminal does to the group that it leads.
+pub fn signal(child: &Child, name: &str, is_for_group: bool) {
+    // A group of nothing but zombies may refuse.
+    let _ = kill(name, format!("{}{}", if is_for_group { "-" } else { "" }, child.id()));
 }
 
 /// # Panics
@@ -75,7 +72,7 @@ pub fn assert_no_process_stays_in(directory: &Path) {
     if !eventually(|| survivors().is_empty()) {
         let ids = survivors();
         let lines: Vec<_> = ids.iter().map(|id| fs::read_to_string(format!("/proc/{id}/cmdline"))).collect();
-        let _ = Command::new("sh").args(["-c", &format!("kill -KILL {}", ids.join(" "))]).status();
+        let _ = kill("KILL", ids.join(" "));
         panic!("these lived on: {lines:?}");
     }
 }

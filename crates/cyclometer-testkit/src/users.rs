@@ -37,8 +37,12 @@ pub fn as_nobody(program: &Path, scratch: &Scratch) -> Command {
 pub fn pass_as_nobody(filter: &str) {
     let scratch = Scratch::new();
     let tests = std::env::current_exe().expect("the test executable has a path");
-    let output =
-        as_nobody(&tests, &scratch).args([filter, "--test-threads=1"]).output().expect("the copy runs");
-    let report = String::from_utf8_lossy(&output.stdout);
-    assert!(output.status.success() && !report.contains("ok. 0 passed"), "as uid {NOBODY}:\n{report}");
+    pass_again(as_nobody(&tests, &scratch), filter);
+}
+
+/// `tests` runs this executable.
+pub(crate) fn pass_again(mut tests: Command, filter: &str) {
+    let output = tests.args([filter, "--test-threads=1"]).output().expect("the tests run again");
+    let [report, errors] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    assert!(output.status.success() && !report.contains("ok. 0 passed"), "{tests:?}:\n{report}{errors}");
 }

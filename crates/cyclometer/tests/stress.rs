@@ -7,7 +7,8 @@ use std::process::Command;
 use std::sync::Barrier;
 
 use cyclometer::{Counters, ProcessId, Reading, Request, Split, Target};
-use cyclometer_testkit::aftermath::{after_setup, eventually};
+use cyclometer_testkit::aftermath::after_setup;
+use cyclometer_testkit::eventually;
 use cyclometer_testkit::lacks_hardware;
 use cyclometer_workloads::FreshPages;
 

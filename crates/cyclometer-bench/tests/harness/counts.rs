@@ -3,9 +3,8 @@
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
 
-use cyclometer_testkit::{Scratch, as_nobody, has_tool, is_root, lacks_hardware};
+use cyclometer_testkit::{Scratch, as_nobody, has_tool, is_root, lacks_hardware, wait_until};
 
 use crate::program::{BRIEFLY, Ran, Test, as_suite, assert_says, command, measure, named};
 
@@ -90,19 +89,10 @@ fn processes_in(file: &Path) -> Option<Vec<String>> {
 }
 
 #[track_caller]
-fn wait_until(is_so: impl Fn() -> bool) {
-    let started = Instant::now();
-    while !is_so() {
-        assert!(started.elapsed() < Duration::from_secs(120), "it never came about");
-        std::thread::sleep(Duration::from_millis(10));
-    }
-}
-
-#[track_caller]
 fn assert_all_end(file: &Path) {
     for process in processes_in(file).unwrap() {
         // An orphan stays a zombie where the first process reaps none.
-        wait_until(|| {
+        wait_until("the process has ended", || {
             std::fs::read_to_string(format!("/proc/{process}/stat"))
                 .map_or(true, |stat| stat.contains(") Z "))
         });
@@ -137,7 +127,7 @@ fn nothing_outlives_a_killed_parent() {
     let scratch = Scratch::new();
     let file = scratch.path().join("processes");
     let mut parent = parents(&file, "hangs --instructions step").stdout(Stdio::null()).spawn().unwrap();
-    wait_until(|| processes_in(&file).is_some());
+    wait_until("the processes are listed", || processes_in(&file).is_some());
     parent.kill().unwrap();
     parent.wait().unwrap();
     assert_all_end(&file);

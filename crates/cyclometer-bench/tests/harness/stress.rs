@@ -1,4 +1,4 @@
-//! Very many cases, signals, crashes, few descriptors and a full disk.
+//! Very many cases, signals, crashes, few descriptors, little memory and a full disk.
 
 use std::fs::{self, File};
 use std::hint::black_box;
@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use cyclometer_bench::Suite;
 use cyclometer_compare::Dice;
-use cyclometer_testkit::Scratch;
 use cyclometer_testkit::aftermath::{
-    after_setup, assert_no_process_stays_in, await_end, eventually, names_in, signal,
+    MEMORY_CAP, after_setup, assert_no_process_stays_in, await_end, names_in, signal,
 };
+use cyclometer_testkit::{Scratch, eventually};
 use cyclometer_workloads::{FreshPages, two_instruction_loop};
 use serde_json::Value;
 
@@ -24,6 +24,7 @@ pub(crate) const TESTS: &[Test] = named![
     a_signal_at_any_moment_leaves_whole_files_and_no_process,
     a_full_disk_costs_neither_the_table_nor_an_earlier_file,
     too_few_descriptors_give_no_wrong_count,
+    a_baseline_past_a_limit_is_refused_within_the_memory_cap,
 ];
 
 const QUICKLY: &str = "--bench --samples 2 --iterations 2 --warm-up 0 --count-time 10m";
@@ -221,4 +222,22 @@ fn too_few_descriptors_give_no_wrong_count() {
         }
     }
     assert_no_process_stays_in(room.0.path());
+}
+
+fn a_baseline_past_a_limit_is_refused_within_the_memory_cap() {
+    let (room, _) = Room::with_earlier_files();
+    let kept = room.0.path().join("room/kept");
+    let file = kept.join(&names_in(&kept)[0]);
+    let assert_refused = |cause: &str| {
+        let ran = Ran::of(&mut room.command(MEMORY_CAP, 3, "--baseline ./kept"));
+        assert!(ran.code == Some(2) && ran.stderr.lines().count() == 1, "{ran:?}");
+        assert_says(&ran.stderr, cause);
+    };
+    for (unit, cause) in [("[", "nested more than 64 deep"), (r#"{"a":"b"},"#, "more than 4000000 values")] {
+        fs::write(&file, format!("[{}", unit.repeat(2_000_001))).unwrap();
+        assert_refused(cause);
+    }
+    fs::remove_file(&file).unwrap();
+    std::os::unix::fs::symlink("/dev/zero", &file).unwrap();
+    assert_refused("is larger than 128 MiB");
 }

@@ -4,11 +4,11 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::process::Command;
 
-use cyclometer_testkit::has_tool;
+use cyclometer_testkit::{has_tool, wait_until};
 use serde_json::{Value, json};
 
 use crate::pages::{self, Page};
-use crate::program::{Spawned, allowed_cpus, wait_until};
+use crate::program::{Spawned, allowed_cpus};
 use crate::stage::Stage;
 
 /// What a line needs that a test cannot give it, so that it is only parsed.

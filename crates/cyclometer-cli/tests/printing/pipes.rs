@@ -3,7 +3,9 @@
 use std::fs::{self, File};
 use std::io;
 
-use crate::program::{Spawned, run, wait_until};
+use cyclometer_testkit::wait_until;
+
+use crate::program::{Spawned, run};
 use crate::stage::Stage;
 
 /// `[]` is tried both empty and as `--json -`.

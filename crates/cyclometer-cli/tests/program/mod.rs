@@ -4,7 +4,6 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output};
-use std::time::{Duration, Instant};
 
 use cyclometer::CpuSet;
 use cyclometer_testkit::Guest;
@@ -78,15 +77,6 @@ pub(crate) fn named<'a>(list: &'a Value, name: &str) -> &'a Value {
 pub(crate) fn exact(value: &Value) -> f64 {
     assert_eq!(value["quality"], "exact", "{value:#}");
     value["value"].as_f64().unwrap()
-}
-
-#[track_caller]
-pub(crate) fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
-    let start = Instant::now();
-    while !condition() {
-        assert!(start.elapsed() < Duration::from_secs(60), "gave up waiting until {what}");
-        std::thread::sleep(Duration::from_millis(5));
-    }
 }
 
 /// Appends a command that does `work`, such as `loop 1000`.

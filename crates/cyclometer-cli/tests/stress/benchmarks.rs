@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use cyclometer_testkit::aftermath::{names_in, signal};
-use cyclometer_testkit::has_tool;
+use cyclometer_testkit::{has_tool, wait_until};
 
-use crate::program::{Ran, wait_until};
+use crate::program::Ran;
 use crate::room::Room;
 use crate::signals::pelt;
 

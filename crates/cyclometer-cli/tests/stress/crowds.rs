@@ -4,10 +4,10 @@ use std::fs;
 use std::process::{Child, Command, Stdio};
 
 use cyclometer_testkit::aftermath::{await_end, signal};
-use cyclometer_testkit::may_sample;
+use cyclometer_testkit::{may_sample, wait_until};
 use serde_json::Value;
 
-use crate::program::{Spawned, exact, named, wait_until};
+use crate::program::{Spawned, exact, named};
 use crate::room::Room;
 use crate::work::{self, PAGES_OF_A_THREAD, THREADS, crowd};
 

@@ -4,11 +4,11 @@ use std::fs::{self, File};
 use std::process::Command;
 
 use cyclometer_testkit::aftermath::signal;
-use cyclometer_testkit::lacks_hardware;
 use cyclometer_testkit::may_sample;
+use cyclometer_testkit::{lacks_hardware, wait_until};
 use serde_json::Value;
 
-use crate::program::{self, Ran, run, wait_until};
+use crate::program::{self, Ran, run};
 use crate::room::Room;
 
 /// Each writes `out.*`, fails with this code, and prints a result that has this word.

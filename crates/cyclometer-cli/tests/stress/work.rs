@@ -4,9 +4,8 @@ use std::process::Command;
 use std::sync::Barrier;
 use std::{fs, mem};
 
+use cyclometer_testkit::wait_until;
 use cyclometer_workloads::FreshPages;
-
-use crate::program::wait_until;
 
 pub(crate) const THREADS: usize = 1000;
 pub(crate) const PAGES_OF_A_THREAD: usize = 20;

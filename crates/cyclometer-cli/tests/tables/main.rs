@@ -201,7 +201,7 @@ fn an_interrupted_download_leaves_nothing_behind() {
         assert!(child.try_wait().unwrap().is_none());
         std::thread::sleep(std::time::Duration::from_millis(5));
     }
-    success(Command::new("sh").args(["-c", &format!("kill -TERM {}", child.id())]));
+    assert!(cyclometer_testkit::kill("TERM", child.id()));
     assert_eq!(child.wait().unwrap().code(), Some(143));
     assert_eq!(place.stored(), stored);
 }

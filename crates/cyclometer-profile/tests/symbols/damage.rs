@@ -73,7 +73,7 @@ fn inlining_too_deep_for_the_stack_costs_only_the_debug_data() {
     for (depth, functions, is_damaged) in [(500, "inner total", false), (100_000, "total", true)] {
         shop.write("deep.s", include_str!("programs/deep.s").replace("DEPTH", &depth.to_string()));
         shop.run("clang --target=x86_64-linux-gnu -c deep.s");
-        shop.run("ld.lld -shared --build-id deep.o -o deep");
+        shop.run("ld.lld --threads=1 -shared --build-id deep.o -o deep");
         let (found, problems) =
             names(&shop.module("deep", ModuleKind::Elf), Search::default(), &shop.text("deep"));
         assert_eq!((&*found, problems.contains("damaged")), (functions, is_damaged), "{problems}");
@@ -91,4 +91,14 @@ fn a_compressed_section_is_not_allocated_by_its_claim() {
     bytes[claim..claim + 8].copy_from_slice(&(1_u64 << 60).to_le_bytes());
     shop.write("shop", bytes);
     assert_names(&module, Search::default(), &code, NOT_INLINED, "damaged");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_limits_on_debug_data_hold_under_the_memory_cap() {
+    if Workshop::with(&["llvm-objcopy"]).is_some() {
+        ["inlining_too_deep", "a_compressed_section_is_not"]
+            .into_iter()
+            .for_each(cyclometer_testkit::aftermath::pass_under_memory_cap);
+    }
 }

@@ -9,8 +9,9 @@ pub(crate) fn build(shop: &Workshop, flags: &str) -> (Module, Code) {
     let edition = if flags.contains("EDITION") { "" } else { "-DEDITION=3" };
     shop.run(&format!("clang -O1 -fPIC {edition} {flags} -c shop.c"));
     let id = if flags.contains("NO_ID") { "none" } else { "sha1" };
+    // Some tests run under a memory cap, which a thread for each of many CPUs would exceed.
     shop.run(&format!(
-        "ld.lld -shared --discard-locals --build-id={id} --image-base=0x400000 shop.o -o shop"
+        "ld.lld --threads=1 -shared --discard-locals --build-id={id} --image-base=0x400000 shop.o -o shop"
     ));
     (shop.module("shop", Elf), shop.text("shop"))
 }
