@@ -6,12 +6,13 @@
 use std::time::{Duration, Instant};
 
 use cyclometer::{Cause, Reading, Reason, Value};
+use cyclometer_compare::placement::UNMOVED;
 use cyclometer_compare::{Dice, Figure, TIME, Trial};
 use cyclometer_output::Json;
 
 use super::stored::jitter;
 use super::{Arena, Bout, Contest, SIDES, Stored};
-use crate::instructions::preceded;
+use crate::instructions::{COUNTED_ONCE, preceded};
 use crate::metrics::{catalog, unmeasured};
 use crate::worker::{Address, Errand, Printing, Program, Reply, Request, Worker};
 
@@ -23,6 +24,8 @@ const ROUNDS_TO_DECIDE: usize = 3;
 struct Account {
     spent: Duration,
     failure: Option<Reason>,
+    /// Whether instructions are to be counted as if they decided.
+    is_thorough: bool,
 }
 
 /// Adds a figure for each counter to each bout that is on.
@@ -39,6 +42,12 @@ pub(super) fn count(arena: &Arena<'_>, bouts: &mut [Bout]) {
             break;
         }
         round(arena, bouts, &mut accounts, &open);
+        for index in open {
+            if !accounts[index].is_thorough && hinges_on_one_iteration(arena, &bouts[index]) {
+                accounts[index].is_thorough = true;
+                bouts[index].counts.clear();
+            }
+        }
     }
     for (bout, account) in bouts.iter_mut().zip(accounts).filter(|(bout, _)| bout.is_on()) {
         let mut figures = figures(arena, bout);
@@ -55,16 +64,29 @@ pub(super) fn count(arena: &Arena<'_>, bouts: &mut [Bout]) {
     }
 }
 
+/// Equal counts can withdraw a verdict on time, and one iteration is too little to rest that on.
+fn hinges_on_one_iteration(arena: &Arena<'_>, bout: &Bout) -> bool {
+    let is_once =
+        |reading: &Reading| reading.value().reason().is_some_and(|why| why.text().contains(COUNTED_ONCE));
+    let is_equal_once = |figure: &Figure| {
+        figure.readings.iter().any(is_once)
+            && figure.change.is_some_and(|change| change.best.0.abs() < UNMOVED)
+    };
+    bout.entry.verdict(TIME).has_moved() && figures(arena, bout).iter().any(is_equal_once)
+}
+
 /// If a side fails, each half is tried again, so that only the bout at fault goes without.
 #[inline(never)]
 fn round(arena: &Arena<'_>, bouts: &mut [Bout], accounts: &mut [Account], open: &[usize]) {
     let first = &bouts[open[0]];
     arena.progress.show(&format!("count {} of", first.counts.len() + 1), &first.entry.name);
     let started = Instant::now();
+    let mut metrics = deciding(arena);
+    metrics.extend(open.iter().any(|index| accounts[*index].is_thorough).then_some(catalog::INSTRUCTIONS));
     let mut found = [Vec::new(), Vec::new()];
     for side in Dice::default().order(2) {
         let addresses: Vec<&Address> = open.iter().map(|index| &bouts[*index].addresses[side]).collect();
-        match count_side(arena.contest, arena.programs[side], &deciding(arena), &addresses) {
+        match count_side(arena.contest, arena.programs[side], &metrics, &addresses) {
             Ok(rows) => found[side] = rows,
             Err(reason) if open.len() == 1 => {
                 accounts[open[0]].failure =

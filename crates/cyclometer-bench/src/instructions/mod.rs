@@ -29,6 +29,8 @@ use crate::{Case, sys};
 
 /// In the scope of a count that saw far fewer iterations than were timed, before their number.
 pub(crate) const OVER_THE_FIRST: &str = ", over the first ";
+/// In the reason of a count that was not repeated.
+pub(crate) const COUNTED_ONCE: &str = "of one iteration, since it is long; others may differ";
 
 /// The argument of `--instructions`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -103,7 +103,7 @@ pub(super) fn measure(
     };
     let (one, spans_of_one) = run(1)?;
     if effort.longest_repeated.is_some_and(|longest| one > longest as f64) {
-        let reason = Reason::new(Cause::Imprecise, "counted once, since it is long and decides nothing")
+        let reason = Reason::new(Cause::Imprecise, super::COUNTED_ONCE)
             .with_remedy("add --count-iterations 1, or judge by --metric instructions");
         return Ok(Slope { value: Value::Estimated(amount(one), reason), iterations: 1, longest_run: 1 });
     }

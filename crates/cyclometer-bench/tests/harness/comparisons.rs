@@ -254,12 +254,14 @@ fn a_long_body_is_counted_once_unless_its_count_decides() {
     if !cyclometer_testkit::has_tool("valgrind") {
         return;
     }
-    let counted = |limits| {
-        let line = "--exact long --instructions valgrind --count-time 10m";
-        let document = json(&compare(&contest("time", limits), line, &Scratch::new()).unwrap());
-        result(&document, "long")["metrics"][1].clone()
+    let counted = |name, limits| {
+        let line = format!("--exact {name} --instructions valgrind --count-time 10m");
+        let document = json(&compare(&contest("time", limits), &line, &Scratch::new()).unwrap());
+        result(&document, name)["metrics"][1].clone()
     };
-    let (shown, gated) = (counted(&[]), counted(&["instructions=1%"]));
+    // Its time moves and its first iteration's count does not.
+    assert_eq!(counted("dawdles", &[])["baseline"]["quality"], "exact");
+    let (shown, gated) = (counted("long", &[]), counted("long", &["instructions=1%"]));
     assert_eq!(gated["basis"], "exact", "{gated:#}");
     assert_eq!([&shown["baseline"]["quality"], &shown["candidate"]["quality"]], ["exact", "estimated"]);
     let count = |counted: &Value| counted["candidate"]["value"].as_f64().unwrap();

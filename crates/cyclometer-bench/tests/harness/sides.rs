@@ -60,6 +60,10 @@ fn versions(suite: &mut Suite<'_>) {
     });
     suite.bench("waits", move || std::thread::sleep(Duration::from_micros(black_box(either(100, 30_000)))));
     suite.bench("long", move || two_instruction_loop(black_box(either(100, 17_000_000))));
+    suite.bench("dawdles", move || {
+        two_instruction_loop(black_box(17_000_000));
+        is_new.then(|| std::thread::sleep(Duration::from_millis(200)))
+    });
     suite.group("unruly", |suite| {
         suite.bench("crashes", move || is_new.then(std::process::abort));
         suite.bench("panics", move || assert!(is_new, "only the old one"));
