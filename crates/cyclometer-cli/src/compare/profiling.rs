@@ -89,7 +89,7 @@ pub(super) fn explain(
         if let [Some(before), Some(after)] =
             [0, index + 1].map(|side| runner.histories[side].mean_kernel_time())
         {
-            counters.add(KERNEL_TIME, [before, after]);
+            counters.add_estimates(KERNEL_TIME, [before, after]);
         }
         Some((movement, counters.kinds(&movement)))
     };

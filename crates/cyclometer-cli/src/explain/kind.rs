@@ -1,6 +1,6 @@
 //! What kind of change it is. A counter is named only if it moved with the change, and enough to matter.
 
-use cyclometer::{Amount, Reading, Unit};
+use cyclometer::{Amount, Reading, Unit, Value};
 use cyclometer_compare::{Entry, INSTRUCTIONS, TIME};
 
 use super::Movement;
@@ -71,8 +71,15 @@ impl Kind {
     }
 }
 
-/// The baseline's and the candidate's values, for an iteration or a run. A counter may have several pairs.
-pub(crate) struct Counters(Vec<(String, [f64; 2])>);
+/// The baseline's and the candidate's values, for an iteration or a run.
+struct Pair {
+    name: String,
+    values: [f64; 2],
+    is_exact: bool,
+}
+
+/// A counter may have several pairs.
+pub(crate) struct Counters(Vec<Pair>);
 
 impl Counters {
     pub(crate) fn of(entry: &Entry) -> Self {
@@ -89,19 +96,33 @@ impl Counters {
         signs.chain(["cycles"]).collect()
     }
 
-    pub(crate) fn add(&mut self, name: &str, values: [f64; 2]) {
-        self.0.push((name.to_owned(), values));
+    pub(crate) fn add_estimates(&mut self, name: &str, values: [f64; 2]) {
+        self.0.push(Pair { name: name.to_owned(), values, is_exact: false });
     }
 
     pub(super) fn add_readings(&mut self, readings: [&Reading; 2]) {
         if let [Some(before), Some(after)] = readings.map(|reading| reading.value().amount()) {
-            self.add(readings[0].name(), [before.as_f64(), after.as_f64()]);
+            self.0.push(Pair {
+                name: readings[0].name().to_owned(),
+                values: [before.as_f64(), after.as_f64()],
+                is_exact: readings.iter().all(|reading| matches!(reading.value(), Value::Exact(_))),
+            });
         }
+    }
+
+    fn named(&self, name: &str) -> impl Iterator<Item = &Pair> {
+        self.0.iter().filter(move |pair| pair.name == name)
+    }
+
+    /// What goes before a counter's values.
+    fn mark(&self, name: &str) -> &'static str {
+        let first = self.named(name).next().map(|pair| pair.values);
+        if self.named(name).all(|pair| pair.is_exact && Some(pair.values) == first) { "" } else { "≈" }
     }
 
     /// The pair that says least for a change in this direction, so that a stray event shows nothing.
     fn pair(&self, name: &str, direction: f64) -> Option<[f64; 2]> {
-        let pairs = self.0.iter().filter(|(known, _)| known == name).map(|(_, pair)| *pair);
+        let pairs = self.named(name).map(|pair| pair.values);
         pairs.min_by(|a, b| (direction * (a[1] - a[0])).total_cmp(&(direction * (b[1] - b[0]))))
     }
 
@@ -118,10 +139,10 @@ impl Counters {
             extra_time.is_none_or(|extra| (after - before).abs() * nanoseconds >= share * extra)
         };
         let mut kinds: Vec<Kind> = Vec::new();
-        let mut add = |name, words: String, values: [f64; 2], unit: Unit| {
+        let mut add = |name, words: String, values: [f64; 2], unit: Unit, mark: &str| {
             let [before, after] = values.map(|value| unit.show(amount(value, &unit)));
             if kinds.iter().all(|known| known.name != name) {
-                kinds.push(Kind { name, phrase: format!("{words} ({before} → {after})") });
+                kinds.push(Kind { name, phrase: format!("{words} ({mark}{before} → {mark}{after})") });
             }
         };
 
@@ -133,13 +154,19 @@ impl Counters {
             let matters =
                 |times: &[f64; 2]| extra_time.is_some() && comes_to(*times, 1.0, LEAST_SHARE_FOR_A_TIME);
             if let Some(times) = times.filter(has_moved).filter(matters) {
-                add(name, format!("{} {noun}", word("more", "less")), times, Unit::Nanoseconds);
+                add(name, format!("{} {noun}", word("more", "less")), times, Unit::Nanoseconds, "≈");
             }
         }
         for Sign { kind, counter, noun, nanoseconds } in SIGNS {
             let matters = |counts: &[f64; 2]| comes_to(*counts, nanoseconds, LEAST_SHARE_FOR_A_COUNT);
             if let Some(counts) = pair(counter).filter(has_moved).filter(matters) {
-                add(kind, format!("{} {noun}", word("more", "fewer")), counts, Unit::Events);
+                add(
+                    kind,
+                    format!("{} {noun}", word("more", "fewer")),
+                    counts,
+                    Unit::Events,
+                    self.mark(counter),
+                );
             }
         }
         let Some(counts) = pair(INSTRUCTIONS).filter(|counts| counts[0] > 0.0 && counts[1] > 0.0) else {
@@ -147,7 +174,8 @@ impl Counters {
         };
         let added_time = pair(TIME).map_or(0.0, |[before, _]| before / counts[0]);
         if movement.have_instructions_moved() && comes_to(counts, added_time, 2.0 * LEAST_SHARE_FOR_A_COUNT) {
-            add(INSTRUCTIONS, format!("{} instructions", word("more", "fewer")), counts, Unit::Events);
+            let words = format!("{} instructions", word("more", "fewer"));
+            add(INSTRUCTIONS, words, counts, Unit::Events, self.mark(INSTRUCTIONS));
         }
 
         let is_open = !movement.do_instructions_account() && !kinds.iter().any(Kind::is_in_the_kernel);
@@ -155,13 +183,13 @@ impl Counters {
             (Some(cycles), _, Some(_)) if cycles[0] > 0.0 && cycles[1] > 0.0 => {
                 let [before, after] = [0, 1].map(|side| counts[side] / cycles[side]);
                 let words = word("lower", "higher");
-                has_moved(&[after, before]).then(|| format!("{words} IPC ({before:.2} → {after:.2})"))
+                has_moved(&[after, before]).then(|| format!("{words} IPC (≈{before:.2} → ≈{after:.2})"))
             }
             (_, Some([before, _]), Some(time)) if before / counts[0] < SLOWEST_INSTRUCTION => {
                 let each = [before / counts[0], before * (1.0 + time.value) / counts[1]];
                 let [before, after] = each.map(|time| Unit::Nanoseconds.show(Amount::Real(time)));
                 let words = word("more", "less");
-                has_moved(&each).then(|| format!("{words} time for each instruction ({before} → {after})"))
+                has_moved(&each).then(|| format!("{words} time for each instruction (≈{before} → ≈{after})"))
             }
             _ => None,
         };
@@ -199,11 +227,25 @@ mod tests {
         );
         assert_eq!(summary([2000.0, 1000.0], &[(INSTRUCTIONS, 90.0, 40.0)]), "fewer instructions (90 → 40)");
         assert_eq!(summary(doubled, &[same, ("voluntary-switches", 0.0, 1.0)]), "more waits (0 → 1)");
-        assert_eq!(summary(doubled, &[same, ("cycles", 2000.0, 4000.0)]), "lower IPC (2.00 → 1.00)");
-        assert!(summary(doubled, &[same]).starts_with("more time for each instruction (0.25"));
+        assert_eq!(summary(doubled, &[same, ("cycles", 2000.0, 4000.0)]), "lower IPC (≈2.00 → ≈1.00)");
+        assert!(summary(doubled, &[same]).starts_with("more time for each instruction (≈0.25"));
         assert!(summary(doubled, &[(CPU_TIME, 1000.0, 1010.0)]).starts_with("more waiting"));
         let calls = [same, ("syscalls", 1.0, 5.0), ("write-calls", 1.0, 5.0)];
         assert_eq!(summary(doubled, &calls), "more write calls (1 → 5)");
+    }
+
+    #[test]
+    fn a_count_that_is_estimated_or_differs_between_processes_is_marked() {
+        let twice = [("allocations", 1.0, 11.0), ("allocations", 1.0, 12.0)];
+        assert_eq!(summary([1000.0, 2000.0], &twice), "more allocations (≈1 → ≈11)");
+
+        let mut entry = entry(&[(TIME, 1000.0, 2000.0), (INSTRUCTIONS, 4000.0, 9000.0)]);
+        let mean = cyclometer::Reason::new(cyclometer::Cause::Imprecise, "a mean");
+        let candidate = &mut entry.figures[1].readings[1];
+        *candidate = candidate.clone().map(|value| value.clone().weaken(mean.clone()));
+        let movement = Movement::of(&entry, &Criteria::default(), Extent::Everything).unwrap();
+        let summary = Kind::summary(&Counters::of(&entry).kinds(&movement)).unwrap();
+        assert_eq!(summary, "more instructions (≈4,000 → ≈9,000)");
     }
 
     #[test]

@@ -180,6 +180,18 @@ fn a_random_seed_shows_as_rounds_that_differ() {
 }
 
 #[test]
+fn iterations_that_differ_alike_in_every_process_are_not_exact() {
+    if !has_tool("valgrind") {
+        return;
+    }
+    let is_exact = |name| {
+        let measured = counted("valgrind", name);
+        cyclometer_profile::engine::diff::hot_spots(&measured.sides[0].side(Project::default())).is_exact
+    };
+    assert_eq!([is_exact("calls"), is_exact("uneven")], [true, false]);
+}
+
+#[test]
 fn a_body_that_is_too_long_to_step_is_left_to_samples() {
     let program = suite("--instructions=step");
     for expected in [None, Some(4e6)] {

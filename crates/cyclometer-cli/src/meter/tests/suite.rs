@@ -60,6 +60,11 @@ fn main() -> std::process::ExitCode {
         bencher.iter_verified(|| burn(black_box(1000)), check); // @checked
     });
     suite.bench("seeded", || (0..black_box(200)).collect::<HashSet<u32>>()); // @hash
+    let mut calls = 0;
+    suite.bench("uneven", move || {
+        calls += 1;
+        burn(black_box(1_000_000 + calls % 2 * 300_000))
+    });
     suite.bench("long", || burn(black_box(2_000_000))); // @long
     suite.bench_with("kernel", |bencher| {
         let (mut zeros, mut buffer) = (std::fs::File::open("/dev/zero").unwrap(), vec![0; 1 << 20]);
