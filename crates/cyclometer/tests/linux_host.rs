@@ -196,6 +196,20 @@ mod any_user {
     }
 
     #[test]
+    fn a_commands_time_ends_with_it_and_not_with_the_wait() {
+        let mut running = open_for("wall-time", Target::Command).spawn(shell(":")).unwrap();
+        let mut latest = running.counters().origin();
+        let mut time_since_last_read = |counters: &mut Counters| {
+            let earlier = latest.clone();
+            counters.read(&mut latest);
+            exact(&counters.between(&earlier, &latest)[0])
+        };
+        cyclometer_testkit::wait_until("its clock stands", || time_since_last_read(running.counters()) == 0);
+        assert!(running.wait_for(std::time::Duration::ZERO).unwrap().is_some());
+        assert_eq!(time_since_last_read(running.counters()), 0);
+    }
+
+    #[test]
     fn a_command_is_counted_with_its_children_and_no_other_process() {
         let events = "page-faults,write-bytes,peak-memory";
         let copy = "dd if=/dev/zero of=/dev/null bs=32768k count=1 2>/dev/null";

@@ -183,6 +183,8 @@ pub(crate) trait DarwinSys: Clone {
     fn release(&self, child: &mut Self::Child) -> io::Result<Option<Duration>>;
     /// When it exited, if it does within `limit`. It stays a zombie.
     fn await_exit(&self, child: &mut Self::Child, limit: Option<Duration>) -> Option<Duration>;
+    /// The same, with no wait.
+    fn exit_time(&self, child: &mut Self::Child) -> Option<Duration>;
     fn reap(&self, child: &mut Self::Child) -> io::Result<(ExitStatus, Usage)>;
     fn kill(&self, child: &Self::Child);
 }

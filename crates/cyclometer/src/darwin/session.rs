@@ -249,6 +249,10 @@ impl<S: DarwinSys> backend::Session for Session<S> {
             Edge::Opening => (0..4).for_each(&mut step),
             Edge::Closing => (0..4).rev().for_each(&mut step),
         }
+        // A command's time ends with it, however much later it is waited for.
+        if let Some(ended) = self.child.as_mut().and_then(|child| sys.exit_time(child)) {
+            into.time = Ok(ended);
+        }
     }
 
     fn readings(&mut self, start: &Snapshot, end: &Snapshot) -> Vec<Reading> {

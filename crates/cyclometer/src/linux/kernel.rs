@@ -52,7 +52,7 @@ pub(crate) trait LinuxSys: Clone {
     fn fork_held(&self, command: Command) -> io::Result<(Self::Child, ProcessId)>;
     /// Lets the child `exec`. The departure is missing if a signal killed it first.
     fn release(&self, child: &mut Self::Child) -> io::Result<Option<Departure>>;
-    /// The monotonic time of the exit, which leaves a zombie. It is given once.
+    /// The monotonic time of the exit, which leaves a zombie.
     fn await_exit(&self, child: &mut Self::Child, limit: Option<Duration>) -> Option<Duration>;
     fn reap(&self, child: &mut Self::Child) -> Result<(ExitStatus, Usage), Errno>;
     fn kill(&self, child: &Self::Child);

@@ -187,6 +187,9 @@ impl<S: LinuxSys> Session<S> {
         if edge == Edge::Opening {
             into.time = Some(self.sys.now());
         }
+        // A command's time ends with it, however much later it is waited for.
+        let ended = self.child.as_mut().and_then(|child| self.sys.await_exit(child, Some(Duration::ZERO)));
+        into.time = ended.or(into.time);
     }
 
     fn charged(&self) -> Option<Charged> {

@@ -25,6 +25,7 @@ pub(crate) struct HeldChild {
     /// The outcome of the `exec`.
     started: Box<dyn Inbox<io::Result<()>>>,
     ended: Box<dyn Inbox<Duration>>,
+    ended_at: Option<Duration>,
     /// Until it is reaped the process id is ours, and so is safe to signal.
     is_ours: bool,
 }
@@ -73,7 +74,8 @@ impl HeldChild {
         // SAFETY: the child's first message is its process id.
         match unsafe { receive::<libc::pid_t>(&socket) } {
             Ok(pid) => {
-                Ok(Self { pid, socket, started: Box::new(started), ended: Box::new(ended), is_ours: true })
+                let (started, ended) = (Box::new(started), Box::new(ended));
+                Ok(Self { pid, socket, started, ended, ended_at: None, is_ours: true })
             }
             Err(error) => {
                 drop(socket);
@@ -98,9 +100,10 @@ impl HeldChild {
         Ok(sent.and_then(|()| unsafe { receive(&self.socket) }).ok())
     }
 
-    /// When the child exited, if it does within `limit`. It says so once.
+    /// When the child exited, if it does within `limit`.
     pub(super) fn await_exit(&mut self, limit: Option<Duration>) -> Option<Duration> {
-        self.ended.take(limit)
+        self.ended_at = self.ended_at.or_else(|| self.ended.take(limit));
+        self.ended_at
     }
 
     pub(super) fn kill(&self) {

@@ -312,6 +312,11 @@ impl DarwinSys for Sim {
         Ok(Some(state.now))
     }
 
+    /// The simulated command ends only while it is awaited.
+    fn exit_time(&self, _: &mut Child) -> Option<Duration> {
+        None
+    }
+
     fn await_exit(&self, _: &mut Child, limit: Option<Duration>) -> Option<Duration> {
         let mut state = self.state();
         while let Some(step) = state.script.pop_front() {

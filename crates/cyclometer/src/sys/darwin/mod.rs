@@ -220,6 +220,10 @@ impl DarwinSys for Kernel {
         child.await_exit(limit)
     }
 
+    fn exit_time(&self, child: &mut HeldChild) -> Option<Duration> {
+        child.await_exit(Some(Duration::ZERO))
+    }
+
     fn reap(&self, child: &mut HeldChild) -> io::Result<(ExitStatus, Usage)> {
         child.reap().map(|(status, usage)| (status, usage_of(usage)))
     }
