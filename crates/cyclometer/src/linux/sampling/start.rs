@@ -28,7 +28,7 @@ const LARGEST_DEFAULT_TOTAL: u64 = 256 << 20;
 const LARGEST_RING: u64 = 1 << 30;
 /// A guess, where a period of some event other than a clock sets the rate.
 const ASSUMED_FREQUENCY: u64 = 4000;
-/// The same for page faults and watchpoints, of which each is sampled.
+/// The same for page faults, tracepoints and watchpoints, where each is sampled.
 const ASSUMED_BURST: u64 = 200_000;
 /// How often to attach anew to a process that starts threads meanwhile.
 const ATTEMPTS: usize = 4;
@@ -174,8 +174,7 @@ fn map_rings<S: SamplingSys>(
     let frequency = |event: &Chosen| match event.rate {
         Rate::Frequency(hertz) => hertz.min(u32::MAX.into()),
         Rate::Period(nanoseconds) if event.is_clock() => 1_000_000_000 / nanoseconds,
-        Rate::Period(period) if request.memory.is_some() => (ASSUMED_BURST / period).max(ASSUMED_FREQUENCY),
-        Rate::Period(_) => ASSUMED_FREQUENCY,
+        Rate::Period(period) => (ASSUMED_BURST / period).max(ASSUMED_FREQUENCY),
     };
     let sample_bytes = sample_bytes(stacks, request.branches);
     let bytes_a_second = purpose.events.iter().map(frequency).sum::<u64>() * sample_bytes as u64;
