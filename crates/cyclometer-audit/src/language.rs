@@ -52,3 +52,8 @@ pub(crate) fn is_build_file(path: &Path) -> bool {
         || name == ".bazelrc"
         || path.ends_with(".cargo/config")
 }
+
+/// Whether an audit would read a file of this name as text.
+pub fn is_source_or_build_file(path: &Path) -> bool {
+    Language::of(path).is_some() || is_build_file(path)
+}

@@ -28,5 +28,6 @@ pub use allow::UnknownRule;
 pub use binary::{Binary, Dsym, Format};
 pub use chip::Chip;
 pub use finding::{Finding, Place, Rule};
+pub use language::is_source_or_build_file;
 pub use tree::{Audit, Options, audit, audit_text};
 pub use walk::Skipped;

@@ -135,8 +135,13 @@ fn run(command: Command) -> anyhow::Result<Exit> {
 /// Prints help as it is, and folds a complaint into one line.
 fn usage(error: &clap::Error) -> anyhow::Result<Exit> {
     if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
-        let _ = error.print();
-        return Ok(if error.use_stderr() { Exit::BAD_INPUT } else { Exit::SUCCESS });
+        return match error.print() {
+            _ if error.use_stderr() => Ok(Exit::BAD_INPUT),
+            Err(failure) if failure.kind() != std::io::ErrorKind::BrokenPipe => {
+                anyhow::bail!("cannot write to standard output: {failure}")
+            }
+            _ => Ok(Exit::SUCCESS),
+        };
     }
     let text = error.render().to_string();
     let is_complaint =

@@ -138,11 +138,27 @@ fn flags_that_cannot_be_served_are_refused() {
         ("--annotate --format svg", "are for text"),
         ("--format folded --json -", "the same place"),
         ("-o ./perf.data", "would be overwritten"),
+        ("-o OUT.HTML", "use --html"),
         ("--json missing/out.json", "cannot write"),
         ("--percent-limit NaN", "from 0 to 100"),
         ("--symbols missing", "--symbols"),
     ] {
         assert_refused(&report(STACKS, flags), cause);
+    }
+}
+
+#[test]
+fn a_recording_is_not_taken_for_a_forgotten_file() {
+    let scratch = Scratch::new();
+    for name in ["perf.data", "other"] {
+        fs::write(scratch.file(name), STACKS).unwrap();
+    }
+    let ran = |line| run(cyclometer(line).current_dir(scratch.path()));
+    for line in ["report --json other", "report --html other", "mem report --json other"] {
+        assert_refused(&ran(line), "would be overwritten");
+    }
+    for line in ["report --json a --html b", "report -o other --format folded"].repeat(2) {
+        assert_eq!(ran(line).code, Some(0), "{line}");
     }
 }
 

@@ -57,4 +57,9 @@ fn the_hottest_line_is_the_users_nearest_with_its_path() {
     assert!(text.contains(" hot.rs:5  numbers.iter()") && text.contains("via Copied::fold"), "{text}");
     assert!(report("--annotate").stdout.contains("fn checksum(numbers: &[u64])"));
     assert!(report("--show-std --json -").json()["lines"][0]["file"].as_str().unwrap().contains("core/src"));
+
+    // As if the source had been edited between the build and the recording.
+    let program = fs::File::open(scratch.file("hot")).unwrap();
+    program.set_modified(std::time::SystemTime::now() - std::time::Duration::from_secs(86_400)).unwrap();
+    assert!(report("").stdout.contains(" hot.rs:5  (changed since the build)"));
 }

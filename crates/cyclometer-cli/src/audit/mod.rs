@@ -64,7 +64,10 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
     Ok(verdict(args, &audit))
 }
 
-fn check(documents: &[(Form, Destination)], inputs: Vec<PathBuf>) -> anyhow::Result<()> {
+fn check(documents: &[(Form, Destination)], mut inputs: Vec<PathBuf>) -> anyhow::Result<()> {
+    // A forgotten FILE takes the first of the paths, and a directory holds inputs that no word names.
+    let places = documents.iter().map(|(_, file)| file.path().to_owned());
+    inputs.extend(places.filter(|path| cyclometer_audit::is_source_or_build_file(path)));
     let outputs: Vec<_> = documents.iter().map(|(form, file)| (form.flag(), Some(file))).collect();
     Ok(Destination::check_all(&outputs, &inputs.iter().map(PathBuf::as_path).collect::<Vec<_>>())?)
 }

@@ -1,18 +1,15 @@
 //! One of the two recordings.
 
-use std::collections::BTreeSet;
 use std::path::Path;
-use std::time::SystemTime;
 
 use cyclometer::Reason;
 use cyclometer_output::{Json, printable};
 use cyclometer_profile::engine::diff::{Measure, Project, Round, Side};
 use cyclometer_profile::engine::input;
 use cyclometer_profile::engine::kept::KeptBuilds;
-use cyclometer_profile::engine::module::Module;
 use cyclometer_profile::engine::record::EventId;
 use cyclometer_profile::engine::view::text::{caveats, counted};
-use cyclometer_profile::engine::view::{Inlined, NamedProfile, Place, StackCounts, View};
+use cyclometer_profile::engine::view::{Inlined, NamedProfile, StackCounts, View};
 
 use crate::report::Loaded;
 
@@ -51,26 +48,12 @@ impl<'a> Recording<'a> {
 
     pub(super) fn side(&self, measure: &Measure) -> Side<'_> {
         let rounds = vec![Round { views: self.views().collect(), iterations: 1.0 }];
-        let modules = self.modules_with_lines();
+        let modules = self.named.modules_with_lines();
         let kept = KeptBuilds::of_user();
         let copies = modules.iter().filter_map(|module| kept.as_ref()?.source(module)).collect();
-        let project = Project { root: None, copies, built_at: self.built_at(&modules) };
+        let project =
+            Project { root: None, copies, built_at: self.named.built_at(input::recorded_at(self.path)) };
         Side { rounds, measure: measure.clone(), is_exact: false, project }
-    }
-
-    fn modules_with_lines(&self) -> Vec<&Module> {
-        let named = &self.named;
-        let sites = self.views().flat_map(|view| view.tallies()).flat_map(|tally| named.walk(tally.stack));
-        let lined = sites.filter(|site| !site.is_standard && matches!(site.place, Place::Line(..)));
-        let modules: BTreeSet<_> = lined.filter_map(|site| named.function(site.function).module).collect();
-        modules.into_iter().map(|module| named.module(module)).collect()
-    }
-
-    /// When the newest of them was built, which is no later than the recording.
-    fn built_at(&self, modules: &[&Module]) -> Option<SystemTime> {
-        let times = modules.iter().map(|module| input::recorded_at(Path::new(&module.path)));
-        let built = times.collect::<Option<Vec<_>>>().and_then(|times| times.into_iter().max());
-        built.into_iter().chain(input::recorded_at(self.path)).min()
     }
 
     pub(super) fn name(&self) -> String {

@@ -89,7 +89,7 @@ impl<'a> Summary<'a> {
         advise(
             self.dropped > 0,
             Cause::Busy,
-            "records were lost, to a full buffer or to too high a rate, so the shares may be skewed",
+            "records were lost, to a full buffer or to too high a rate, so totals are too low and shares may be skewed",
             if self.engine().is_some() {
                 "enlarge the buffers with -m, or sample less often with -c"
             } else {

@@ -141,7 +141,7 @@ impl Args {
     }
 
     pub(super) fn format(&self) -> Format {
-        let name = self.output.as_deref().map(Path::to_string_lossy).unwrap_or_default();
+        let name = self.output_name();
         let endings = [
             (".svg", Format::Svg),
             (".folded", Format::Folded),
@@ -150,6 +150,11 @@ impl Args {
         ];
         let by_name = endings.into_iter().find(|(ending, _)| name.ends_with(ending));
         self.format.or(by_name.map(|(_, format)| format)).unwrap_or(Format::Text)
+    }
+
+    /// In lower case.
+    fn output_name(&self) -> String {
+        self.output.as_deref().map(Path::to_string_lossy).unwrap_or_default().to_lowercase()
     }
 
     pub(super) fn layout(&self) -> Layout {
@@ -174,11 +179,7 @@ impl Args {
     /// Refuses flags that would be ignored, and outputs that would destroy something.
     pub(super) fn check(&self) -> anyhow::Result<()> {
         let format = self.format();
-        match self
-            .output
-            .as_ref()
-            .filter(|_| self.format.is_none())
-            .and_then(|path| path.extension()?.to_str())
+        match self.output_name().rsplit_once('.').filter(|_| self.format.is_none()).map(|(_, ending)| ending)
         {
             Some("html") => anyhow::bail!("-o would write text; for a page, use --html"),
             Some("json") => anyhow::bail!("-o would write text; use --json, or add --format firefox"),
@@ -203,7 +204,8 @@ impl Args {
         let report = self.destination();
         let name = if self.output.is_some() { "-o" } else { "the report (see -o)" };
         let outputs = [("--json", json.as_ref()), ("--html", html.as_ref()), (name, report.as_ref())];
-        Ok(Destination::check_all(&outputs, &[self.path()])?)
+        let inputs = super::recordings_meant(self.path(), &[self.json.as_deref(), self.html.as_deref()]);
+        Ok(Destination::check_all(&outputs, &inputs)?)
     }
 }
 

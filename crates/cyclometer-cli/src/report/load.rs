@@ -115,6 +115,11 @@ impl<'a> Loaded<'a> {
     }
 }
 
+/// `path`, and any recording that a flag took for its forgotten FILE.
+pub(crate) fn recordings_meant<'a>(path: &'a Path, documents: &[Option<&'a Path>]) -> Vec<&'a Path> {
+    documents.iter().flatten().copied().filter(|file| input::is_recording(file)).chain([path]).collect()
+}
+
 /// As `--show-std` chooses.
 pub(crate) fn inlined(shows_std: bool) -> Inlined {
     if shows_std { Inlined::Shown } else { Inlined::ChargedToCaller }

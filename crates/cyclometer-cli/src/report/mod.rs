@@ -14,7 +14,7 @@ use cyclometer_profile::engine::export::{self, Measure};
 use cyclometer_profile::engine::input;
 use cyclometer_profile::engine::view::text::{self, Direction};
 use cyclometer_profile::engine::view::{self, Sources, StackCounts, Subject, Tree, View};
-pub(crate) use load::{Loaded, SymbolArgs, inlined};
+pub(crate) use load::{Loaded, SymbolArgs, inlined, recordings_meant};
 
 use crate::exit::Exit;
 
@@ -88,6 +88,10 @@ fn render(
     })
 }
 
+fn sources(args: &Args, view: &View<'_>) -> Sources {
+    Sources::new(view.named.built_at(input::recorded_at(args.path())))
+}
+
 fn title(args: &Args) -> String {
     let name = args.path().file_name().unwrap_or_default().to_string_lossy();
     if name == "-" { "standard input".into() } else { name.into() }
@@ -95,14 +99,14 @@ fn title(args: &Args) -> String {
 
 fn html(args: &Args, view: &View<'_>, stacks: &StackCounts) -> anyhow::Result<String> {
     let text = text::page(view, stacks, &body(args, view)?, &args.layout());
-    let mut sources = Sources::new(input::recorded_at(args.path()));
+    let mut sources = sources(args, view);
     let profile = export::page::profile(view, &tree(args, view, LEAST_ZOOMED_SHARE)?, &mut sources);
     Ok(Page::new(&title(args), json::report(view, stacks), &text).profiles(vec![profile]).to_string())
 }
 
 fn body(args: &Args, view: &View<'_>) -> anyhow::Result<String> {
     let layout = args.layout();
-    let mut sources = Sources::new(input::recorded_at(args.path()));
+    let mut sources = sources(args, view);
     Ok(if args.annotate {
         text::annotate(view, &layout, &mut sources)
     } else if args.tree || args.inverted || args.callers.is_some() {

@@ -123,18 +123,18 @@ impl<'a> Output<'a> {
 }
 
 fn title(args: &Args) -> String {
-    let words: Vec<_> = args.command.iter().map(|word| word.to_string_lossy()).collect();
+    let command = crate::command::shown(&args.command);
     let subject = match args.target() {
         Target::Process(process) => format!("process {process}"),
         Target::AllCpus => "all CPUs".to_owned(),
         Target::Cpus(cpus) => format!("CPU {cpus}"),
         Target::Cgroup(name) => format!("cgroup {}", name.display()),
-        _ => return format!("Counts for `{}`", words.join(" ")),
+        _ => return format!("Counts for `{command}`"),
     };
-    if words.is_empty() {
+    if command.is_empty() {
         format!("Counts for {subject}")
     } else {
-        format!("Counts for {subject} during `{}`", words.join(" "))
+        format!("Counts for {subject} during `{command}`")
     }
 }
 

@@ -118,6 +118,6 @@ fn title(args: &Args) -> String {
         (Some(process), _) => format!("process {process}"),
         (_, Some(cpus)) => format!("CPU {cpus}"),
         _ if args.watches_cpus() => "all CPUs".to_owned(),
-        _ => args.command.iter().map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" "),
+        _ => crate::command::shown(&args.command),
     }
 }

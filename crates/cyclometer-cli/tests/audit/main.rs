@@ -105,6 +105,7 @@ fn only_deny_fails_and_bad_input_is_one_line() {
         ("notes/a.txt", "is not source"),
         ("cut/app", "damaged ELF"),
         ("a.c --json a.c", "would be overwritten"),
+        ("--markdown a.c", "would be overwritten"),
         ("--json - --sarif -", "the same place"),
         ("--profile absent", "absent"),
     ] {

@@ -91,6 +91,13 @@ fn a_full_device_is_a_failure_that_spares_the_other_documents() {
 }
 
 #[test]
+fn help_that_cannot_be_written_is_a_failure() {
+    let room = Room::new();
+    let ran = run(&mut room.command("exec >/dev/full", "--help"));
+    assert!(ran.code == Some(2) && ran.stderr.contains("No space left"), "{}", ran.stderr);
+}
+
+#[test]
 fn intervals_that_fill_the_disk_end_with_a_whole_line() {
     let room = Room::new();
     let ran = run(&mut room.command("ulimit -f 3", "stat -I 1 -e task-clock --csv out.csv -- sleep 900"));

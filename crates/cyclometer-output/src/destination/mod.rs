@@ -43,6 +43,11 @@ impl Destination {
         IS_ASKED_TO_STOP.store(true, Ordering::Relaxed);
     }
 
+    /// As the user gave it.
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
     /// Whether this is standard output, which must then carry nothing else.
     pub fn is_stdout(&self) -> bool {
         self.0 == Path::new("-")
@@ -139,7 +144,7 @@ impl Destination {
         match fs::metadata(&self.0) {
             _ if self.is_stdout() || is_open_descriptor(&self.0) => None,
             Ok(metadata) if !metadata.is_file() => None,
-            _ => Some(fs::canonicalize(&self.0).unwrap_or_else(|_| self.0.clone())),
+            _ => Some(fs::canonicalize(&self.0).unwrap_or_else(|_| end_of_links(&self.0))),
         }
     }
 
@@ -156,6 +161,13 @@ impl fmt::Display for Destination {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&crate::printable(&self.0.to_string_lossy()))
     }
+}
+
+/// For a file that does not exist yet.
+fn end_of_links(path: &Path) -> PathBuf {
+    const MOST_LINKS: usize = 40;
+    let follow = |link: &PathBuf| Some(link.with_file_name(fs::read_link(link).ok()?));
+    std::iter::successors(Some(path.to_owned()), follow).take(MOST_LINKS).last().unwrap_or_default()
 }
 
 fn is_open_descriptor(path: &Path) -> bool {
@@ -257,6 +269,17 @@ mod tests {
         assert!(holding("#!/bin/sh").unwrap().contains("it is a program"));
         assert!(holding("PERFILE2h").unwrap().contains("it is a recording"));
         assert_eq!(["", "{}", "# Report", "MZ;main 7"].map(holding), [const { None }; 4]);
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn a_link_stays_whether_or_not_its_file_exists() {
+        let scratch = Scratch::new();
+        std::os::unix::fs::symlink("./file", scratch.file("link")).unwrap();
+        for text in ["first", "second"] {
+            Destination::from(scratch.file("link")).write(text).unwrap();
+            assert_eq!(fs::read_to_string(scratch.file("file")).unwrap(), text);
+        }
     }
 
     #[test]

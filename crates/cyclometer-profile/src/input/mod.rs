@@ -48,6 +48,11 @@ pub fn read_with(
         .map_err(|error| Unreadable(format!("cannot read {}: {error}", path.display())))
 }
 
+/// Whether `path` is a regular file that starts as a recording does, in any of the formats.
+pub fn is_recording(path: &Path) -> bool {
+    path.is_file() && File::open(path).is_ok_and(|mut file| unwrapped(&mut file).is_ok())
+}
+
 /// When a recording was saved, as far as its file tells.
 pub fn recorded_at(path: &Path) -> Option<SystemTime> {
     fs::metadata(path).ok().filter(|metadata| metadata.is_file() && path != Path::new("-"))?.modified().ok()
@@ -78,6 +83,11 @@ fn read_path(
 
 /// For input that cannot seek: a pipe, or what has to be unpacked or decoded first.
 fn read_stream(input: &mut dyn Read, search: &Search, sink: &mut dyn Sink) -> Result<(), Unreadable> {
+    let (stream, format) = unwrapped(input)?;
+    format.read_stream(&mut BufReader::with_capacity(BUFFER_BYTES, stream.whole()), search, sink)
+}
+
+fn unwrapped(input: &mut dyn Read) -> Result<(Stream<'_>, Format), Unreadable> {
     let mut stream = Stream::new(input)?;
     if stream.start.starts_with(&GZIP_MAGIC) {
         stream = Stream::new(MultiGzDecoder::new(stream.whole()))?;
@@ -93,7 +103,7 @@ fn read_stream(input: &mut dyn Read, search: &Search, sink: &mut dyn Sink) -> Re
                 .to_owned(),
         ));
     }
-    format.read_stream(&mut BufReader::with_capacity(BUFFER_BYTES, stream.whole()), search, sink)
+    Ok((stream, format))
 }
 
 /// A stream whose start has been read ahead.

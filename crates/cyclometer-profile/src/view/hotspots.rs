@@ -96,7 +96,8 @@ impl Hotspots {
         let stacks = StackCounts::of(&view);
         let caveats = text::caveats(&view, &stacks);
         let layout = Layout::default();
-        let table = text::flat(&view, Grouping::Function, &layout, &mut Sources::new(recorded_at));
+        let table =
+            text::flat(&view, Grouping::Function, &layout, &mut Sources::new(named.built_at(recorded_at)));
         Self {
             event: Some(view.event.name.clone()),
             samples: view.total.samples,

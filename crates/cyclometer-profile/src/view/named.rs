@@ -1,7 +1,9 @@
 //! A profile with symbols. Each distinct frame is looked up once.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::ops::Range;
+use std::time::SystemTime;
 
 use cyclometer::Reason;
 use rustc_hash::FxHashMap;
@@ -144,6 +146,21 @@ impl NamedProfile {
         let bare: Cost =
             tallies().filter(|tally| self.frames(tally.stack).any(is_bare)).map(Cost::from).sum();
         bare.samples <= tallies().map(Cost::from).sum::<Cost>().samples / 100
+    }
+
+    /// Those in which a line of the user's was met.
+    pub fn modules_with_lines(&self) -> Vec<&Module> {
+        let lined = self.sites.iter().filter(|site| site.can_pay());
+        let modules: BTreeSet<_> = lined.filter_map(|site| self.function(site.function).module).collect();
+        modules.into_iter().map(|module| self.module(module)).collect()
+    }
+
+    /// When the newest of them was built, which is no later than the recording.
+    pub fn built_at(&self, recorded_at: Option<SystemTime>) -> Option<SystemTime> {
+        let modified =
+            |module: &Module| std::fs::metadata(&module.path).and_then(|file| file.modified()).ok();
+        let times: Option<Vec<_>> = self.modules_with_lines().into_iter().map(modified).collect();
+        times.and_then(|times| times.into_iter().max()).into_iter().chain(recorded_at).min()
     }
 
     /// The function with this id.

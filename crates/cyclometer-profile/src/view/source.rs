@@ -16,22 +16,18 @@ const LARGEST: TextLimit = TextLimit { bytes: 32 << 20, lines: 2_000_000 };
 #[derive(Debug)]
 pub struct Source {
     lines: Vec<String>,
-    /// Whether it changed after the recording, so that its lines may have moved.
+    /// Whether it changed after the build, so that its lines may have moved.
     pub is_newer: bool,
 }
 
 impl Source {
-    pub(crate) fn read(path: &Path, recorded_at: Option<SystemTime>) -> io::Result<Self> {
+    pub(crate) fn read(path: &Path, built_at: Option<SystemTime>) -> io::Result<Self> {
         let file = open_regular(path)?;
         let metadata = file.metadata()?;
         let bytes = read_text(file, LARGEST)?;
         Ok(Self {
             lines: String::from_utf8_lossy(&bytes).lines().map(String::from).collect(),
-            is_newer: metadata
-                .modified()
-                .ok()
-                .zip(recorded_at)
-                .is_some_and(|(changed, recorded)| changed > recorded),
+            is_newer: metadata.modified().ok().zip(built_at).is_some_and(|(changed, built)| changed > built),
         })
     }
 
@@ -48,21 +44,21 @@ impl Source {
 /// Reads each file once.
 #[derive(Debug)]
 pub struct Sources {
-    recorded_at: Option<SystemTime>,
+    built_at: Option<SystemTime>,
     files: FxHashMap<String, io::Result<Source>>,
 }
 
 impl Sources {
-    /// For a recording made at this time, if that is known.
-    pub fn new(recorded_at: Option<SystemTime>) -> Self {
-        Self { recorded_at, files: FxHashMap::default() }
+    /// For code that was built by this time, if that is known.
+    pub fn new(built_at: Option<SystemTime>) -> Self {
+        Self { built_at, files: FxHashMap::default() }
     }
 
     /// A relative path counts from the current directory.
     pub fn get(&mut self, path: &str) -> Result<&Source, &io::Error> {
         self.files
             .entry(path.to_owned())
-            .or_insert_with(|| Source::read(Path::new(path), self.recorded_at))
+            .or_insert_with(|| Source::read(Path::new(path), self.built_at))
             .as_ref()
     }
 }

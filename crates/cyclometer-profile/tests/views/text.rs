@@ -64,12 +64,12 @@ fn the_flat_view_by_line_withholds_source_that_changed() {
         &text::flat(&view(&named), Grouping::Line, &layout, &mut sources),
         r"
   self   total  samples  module   line
-≈50.0%  ≈50.0%      500  app      a.rs:12 in app::total  (changed since the recording)
+≈50.0%  ≈50.0%      500  app      a.rs:12 in app::total  (changed since the build)
                                     via Iterator::sum → Iter::fold (≈45.0%)
-≈33.0%  ≈33.0%      330  app      a.rs:3 in main  (changed since the recording)
+≈33.0%  ≈33.0%      330  app      a.rs:3 in main  (changed since the build)
                                     via slice::sort → slice::quicksort
-≈10.0%  ≈10.0%      100  app      a.rs:20 in app::square  (changed since the recording)
- ≈4.0%  ≈14.0%       40  app      a.rs:13 in app::total  (changed since the recording)
+≈10.0%  ≈10.0%      100  app      a.rs:20 in app::square  (changed since the build)
+ ≈4.0%  ≈14.0%       40  app      a.rs:13 in app::total  (changed since the build)
                                     via memcpy
  ≈2.8%   ≈2.8%       28  libz.so  [unknown in libz.so]+0x9
 … and 1 more, ≈0.2% together
@@ -149,7 +149,7 @@ fn annotated_source_says_what_is_wrong_with_a_file() {
         let text = text::annotate(&view(&named), &layout, &mut Sources::new(Some(SystemTime::UNIX_EPOCH)));
         text.lines().next().unwrap().to_owned()
     };
-    assert_eq!(first_line(), "a.rs: ≈97.2%; it changed after the recording, so its lines may have moved");
+    assert_eq!(first_line(), "a.rs: ≈97.2%; it changed after the build, so its lines may have moved");
     std::fs::remove_file(scratch.file("a.rs")).unwrap();
     assert_eq!(first_line(), "a.rs: ≈97.2%; the file is missing");
     std::fs::create_dir(scratch.file("a.rs")).unwrap();
@@ -188,14 +188,14 @@ other events, for -e: faults\u{7} (2)
 [1] the file ends early
 [2] too few samples to trust the shares: 40
     remedy: record for longer, or more often with `record -F`
-[3] 1,200 records lost while recording, so shares may be skewed
+[3] 1,200 records lost while recording, so totals are too low and shares may be skewed
     remedy: record less often with `record -F`, or with a larger buffer with `record -m`
 [4] the kernel throttled sampling 1 time, so samples are missing
     remedy: record less often with `record -F`
 [5] 50.0% of the stacks were deeper than what was recorded, so outer callers' totals are too low
     remedy: `record --call-graph dwarf,65528` copies the most; beyond that, build with frame pointers and use `record --call-graph fp`
 [6] 15.0% of the stacks break off before their thread's start, so outer callers' totals are too low
-    remedy: `record --call-graph dwarf` on Linux, or build with frame pointers (`-C force-frame-pointers=yes`, `-fno-omit-frame-pointer`)
+    remedy: if `record --call-graph dwarf` was not used, try it (Linux); or build with frame pointers (`-C force-frame-pointers=yes`, `-fno-omit-frame-pointer`)
 [7] lib0.so is missing
 [8] lib1.so is missing
 [9] lib2.so is missing
@@ -221,7 +221,7 @@ fn an_event_recorded_at_every_occurrence_has_no_margin_and_is_never_too_rare() {
         &text::page(&view, &StackCounts::of(&view), &table, &layout),
         r"
 3 samples of sched:sched_switch (≈3 events)
-stacks: none recorded, so 0% complete; `record -g` adds them
+stacks: none recorded, so 0% complete; `cyclometer record` takes them by default
 
    self  samples  module  function
 ≈100.0%        3  app     main

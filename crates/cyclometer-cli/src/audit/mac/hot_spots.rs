@@ -63,7 +63,7 @@ pub(super) fn section(samples: &Samples, symbols: &SymbolArgs) -> Section {
     let mut subjects: Vec<&Costs> = sums.subjects.values().collect();
     subjects.sort_by_key(|costs| Reverse(costs.all));
     subjects.retain(|costs| costs.all.share_of(sums.running) >= LEAST_LISTED_SHARE);
-    let mut sources = Sources::new(samples.recorded_at);
+    let mut sources = Sources::new(samples.named.built_at(samples.recorded_at));
     let functions = subjects.iter().filter_map(|costs| function(&view, costs, sums.running, &mut sources));
     // Whatever has advice is listed, however many are hotter.
     let functions =

@@ -13,7 +13,7 @@ use cyclometer_profile::memory::{Choices, Collector, Listed};
 pub(crate) use json::accesses_json;
 
 use crate::exit::Exit;
-use crate::report::{Loaded, SymbolArgs, inlined};
+use crate::report::{Loaded, SymbolArgs, inlined, recordings_meant};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -74,7 +74,7 @@ fn line_size(text: &str) -> Result<NonZeroU64, &'static str> {
 pub(crate) fn run(args: &Args) -> anyhow::Result<Exit> {
     let path = args.file.as_deref().or(args.input.as_deref()).unwrap_or(Path::new("perf.data"));
     let json = args.json.as_ref().map(Destination::from);
-    Destination::check_all(&[("--json", json.as_ref())], &[path])?;
+    Destination::check_all(&[("--json", json.as_ref())], &recordings_meant(path, &[args.json.as_deref()]))?;
     let (loaded, collected) =
         Loaded::read_into(path, &args.symbols, Collector::default(), Collector::finish)?;
     let choices = Choices {

@@ -76,7 +76,7 @@ pub fn heading(view: &View<'_>, stacks: &StackCounts) -> String {
 
 fn stack_shares(view: &View<'_>, stacks: &StackCounts) -> String {
     if stacks.not_recorded == view.total.samples {
-        return "none recorded, so 0% complete; `record -g` adds them".to_owned();
+        return "none recorded, so 0% complete; `cyclometer record` takes them by default".to_owned();
     }
     let others = [
         (stacks.truncated(), "truncated"),
@@ -109,8 +109,10 @@ pub fn warning(cause: Cause, text: &str) -> Reason {
 /// What was lost or throttled. `slower` tells how to record less often.
 fn gaps(profile: &Profile, slower: &str) -> impl Iterator<Item = Reason> {
     let lost = (profile.dropped > 0).then(|| {
-        let text =
-            format!("{} lost while recording, so shares may be skewed", counted(profile.dropped, "record"));
+        let text = format!(
+            "{} lost while recording, so totals are too low and shares may be skewed",
+            counted(profile.dropped, "record")
+        );
         (text, format!("{slower}, or with a larger buffer with `record -m`"))
     });
     let throttled = (profile.throttled > 0).then(|| {
@@ -180,7 +182,7 @@ pub fn caveats(view: &View<'_>, stacks: &StackCounts) -> Vec<Reason> {
         );
         add(
             text,
-            "`record --call-graph dwarf` on Linux, or build with frame pointers (`-C force-frame-pointers=yes`, `-fno-omit-frame-pointer`)",
+            "if `record --call-graph dwarf` was not used, try it (Linux); or build with frame pointers (`-C force-frame-pointers=yes`, `-fno-omit-frame-pointer`)",
         );
     }
     caveats
