@@ -201,7 +201,7 @@ impl Recording {
         let modules = self.rounds.iter().flat_map(|(named, _)| &named.profile.modules);
         let built_at = modules.filter_map(|module| built_at(module.path.as_ref())).max();
         let project = Project { built_at, ..Project::default() };
-        Side { rounds, measure: measure.unwrap_or(Measure::Time), is_exact: false, project }
+        Side { rounds, measure: measure.unwrap_or(Measure::Time), is_exact: false, is_uneven: false, project }
     }
 }
 

@@ -53,7 +53,7 @@ impl<'a> Recording<'a> {
         let copies = modules.iter().filter_map(|module| kept.as_ref()?.source(module)).collect();
         let project =
             Project { root: None, copies, built_at: self.named.built_at(input::recorded_at(self.path)) };
-        Side { rounds, measure: measure.clone(), is_exact: false, project }
+        Side { rounds, measure: measure.clone(), is_exact: false, is_uneven: false, project }
     }
 
     pub(super) fn name(&self) -> String {

@@ -138,13 +138,13 @@ fn rounds<C: Counter>(job: Job<'_>, program: &Program, deadline: Instant) -> Res
         }
     }
     let mut ledger = Ledger::of_instructions();
-    if passes.len() == 1 {
+    let is_alone = passes.len() == 1;
+    if is_alone {
         let text =
             "instructions were counted in one process only, so a random hash seed could pass for a cause";
         ledger.note(text);
     }
-    let are_alike = passes.iter().all(|pass| pass.totals() == passes[0].totals());
-    passes.into_iter().for_each(|pass| pass.enter(&mut ledger, are_alike));
+    passes.into_iter().for_each(|pass| pass.enter(&mut ledger, is_alone));
     Ok(ledger)
 }
 
@@ -198,17 +198,14 @@ impl Pass {
         total(self).is_some() && total(self) == total(other)
     }
 
-    fn totals(&self) -> [u64; 2] {
-        self.runs.each_ref().map(|run| run.graph.total())
-    }
-
-    /// Iterations that differ give a mean. If no other process shows its spread, each run is a round.
-    fn enter(self, ledger: &mut Ledger, are_processes_alike: bool) {
+    /// Iterations that differ give a mean. With no other process, each run is a round, to show the spread.
+    fn enter(self, ledger: &mut Ledger, is_alone: bool) {
         let slope = self.slope();
+        ledger.is_uneven |= slope.is_none();
         let [mut short, long] = self.runs;
         let runs = match slope {
             Some(graph) => vec![Run { graph, ..short }],
-            None if are_processes_alike => vec![short, long],
+            None if is_alone => vec![short, long],
             None => {
                 short.graph.absorb(&long.graph);
                 vec![Run { iterations: short.iterations + long.iterations, ..short }]

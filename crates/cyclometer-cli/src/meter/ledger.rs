@@ -37,6 +37,8 @@ pub(super) struct Ledger {
     summer: Summer,
     /// Of each round that has been begun.
     iterations: Vec<u64>,
+    /// Whether counts were seen to differ from one iteration to the next.
+    pub(super) is_uneven: bool,
     notes: Vec<Reason>,
 }
 
@@ -45,6 +47,7 @@ pub(crate) struct Costs {
     named: NamedProfile,
     accounts: &'static [Account],
     iterations: Vec<u64>,
+    is_uneven: bool,
 }
 
 impl Costs {
@@ -56,7 +59,13 @@ impl Costs {
         };
         let is_exact = self.accounts == [Account::Instructions];
         let measure = if is_exact { Measure::Instructions } else { Measure::Time };
-        Side { rounds: self.iterations.iter().map(round).collect(), measure, is_exact, project }
+        Side {
+            rounds: self.iterations.iter().map(round).collect(),
+            measure,
+            is_exact,
+            is_uneven: self.is_uneven,
+            project,
+        }
     }
 }
 
@@ -70,7 +79,7 @@ impl Ledger {
     }
 
     fn new(accounts: &'static [Account]) -> Self {
-        Self { accounts, summer: Summer::new(), iterations: Vec::new(), notes: Vec::new() }
+        Self { accounts, summer: Summer::new(), iterations: Vec::new(), is_uneven: false, notes: Vec::new() }
     }
 
     pub(super) fn begin_round(&mut self) {
@@ -119,7 +128,7 @@ impl Ledger {
     }
 
     pub(super) fn close(self, names: &mut Names) -> (Costs, Vec<Reason>) {
-        let Self { accounts, summer, iterations, mut notes } = self;
+        let Self { accounts, summer, iterations, is_uneven, mut notes } = self;
         let whole = summer.finish();
         let mut trimmer = Trimmer::new(&whole);
         whole.tallies.iter().for_each(|tally| trimmer.add(*tally, names));
@@ -136,7 +145,7 @@ impl Ledger {
             }));
         }
         notes.extend(shortfalls(&named));
-        (Costs { named, accounts, iterations }, notes)
+        (Costs { named, accounts, iterations, is_uneven }, notes)
     }
 }
 

@@ -16,7 +16,13 @@ use super::{CallNode, CallTree, Cause, LineCost, SourceText};
 const LEAST_DRAWN_SHARE: f64 = 0.0002;
 
 /// `whole` is what the change is a fraction of.
-pub(super) fn cause(matching: &Matching<'_>, noise: &Noise, finding: &Finding, whole: f64) -> Cause {
+pub(super) fn cause(
+    matching: &Matching<'_>,
+    noise: &Noise,
+    finding: &Finding,
+    whole: f64,
+    is_uneven: bool,
+) -> Cause {
     let accounts = || finding.accounts.iter().map(|index| &matching.accounts[*index]);
     let first = &matching.accounts[finding.accounts[0]];
     let catalogues = matching.ledgers.map(|ledger| &ledger.catalogue);
@@ -61,7 +67,7 @@ pub(super) fn cause(matching: &Matching<'_>, noise: &Noise, finding: &Finding, w
         absolute: finding.change.interval(),
         baseline,
         candidate,
-        is_exact: finding.change.variance == 0.0,
+        is_exact: finding.change.variance == 0.0 && !is_uneven,
         is_waiting,
         is_edited: first.is_edited,
         is_spread: finding.accounts.len() > 1,

@@ -78,7 +78,9 @@ pub fn compare(baseline: &Side<'_>, candidate: &Side<'_>, timed: Option<Interval
     }
     let (findings, noise, levelled, least) = outcome;
     let found: f64 = findings.iter().map(|finding| finding.change.value).sum();
-    let causes = findings.iter().map(|finding| describe::cause(&matching, &noise, finding, before.total()));
+    let is_uneven = baseline.is_uneven || candidate.is_uneven;
+    let causes =
+        findings.iter().map(|finding| describe::cause(&matching, &noise, finding, before.total(), is_uneven));
     let (causes, savings): (Vec<Cause>, Vec<Cause>) = causes.partition(|cause| cause.absolute.value > 0.0);
 
     let mut notes: Vec<String> = obstacle.into_iter().collect();
@@ -109,7 +111,7 @@ pub fn compare(baseline: &Side<'_>, candidate: &Side<'_>, timed: Option<Interval
     let (lines, sources) = describe::annotated(&matching, &noise);
     Difference {
         measure,
-        is_exact: is_counted && change.variance == 0.0,
+        is_exact: is_counted && !is_uneven && change.variance == 0.0,
         baseline: before.total(),
         candidate: after.total(),
         parts: [before.parts(), after.parts()],
@@ -161,11 +163,11 @@ pub fn hot_spots(side: &Side<'_>) -> HotSpots {
     let (lines, sources) = describe::annotated(&matching, &noise);
     HotSpots {
         measure: side.measure.clone(),
-        is_exact: side.is_exact && ledger.running.is_exact(),
+        is_exact: side.is_exact && !side.is_uneven && ledger.running.is_exact(),
         total: ledger.total(),
         spots: findings
             .iter()
-            .map(|finding| describe::cause(&matching, &noise, finding, ledger.total()))
+            .map(|finding| describe::cause(&matching, &noise, finding, ledger.total(), side.is_uneven))
             .collect(),
         lines,
         sources,

@@ -73,6 +73,8 @@ pub struct Side<'a> {
     pub measure: Measure,
     /// Whether all was counted, and nothing sampled.
     pub is_exact: bool,
+    /// Whether iterations differ, so that even a count that repeats is an estimate of their mean.
+    pub is_uneven: bool,
     /// Its source.
     pub project: Project,
 }

@@ -131,8 +131,8 @@ fn table(header: &str, measure: &Measure, rows: Vec<(String, &str, &Cause)>, is_
     let mut table = Table::new(figures.into_iter().chain([("line", Align::Left), ("", Align::Left)]));
     for (fraction, sign, cause) in rows {
         let cost = measure.marked(sign, cause.absolute.value.abs(), cause.is_exact);
-        let margin = measure.show(cause.absolute.high - cause.absolute.value);
-        let margin = if cause.is_exact { String::new() } else { format!("±{margin}") };
+        let margin = cause.absolute.high - cause.absolute.value;
+        let margin = if margin == 0.0 { String::new() } else { format!("±{}", measure.show(margin)) };
         let details = details(cause);
         table.row([
             fraction,

@@ -27,7 +27,13 @@ type Version<'a> = (&'a str, [u64; 3]);
 
 fn side(named: &NamedProfile, is_exact: bool, project: Project) -> Side<'_> {
     let measure = if is_exact { Measure::Instructions } else { Measure::Time };
-    Side { rounds: vec![Round { views: vec![view(named)], iterations: 1.0 }], measure, is_exact, project }
+    Side {
+        rounds: vec![Round { views: vec![view(named)], iterations: 1.0 }],
+        measure,
+        is_exact,
+        is_uneven: false,
+        project,
+    }
 }
 
 fn difference(versions: [Version<'_>; 2], is_exact: bool) -> Difference {
