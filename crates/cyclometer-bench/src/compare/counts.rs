@@ -6,13 +6,13 @@
 use std::time::{Duration, Instant};
 
 use cyclometer::{Cause, Reading, Reason, Value};
-use cyclometer_compare::placement::UNMOVED;
 use cyclometer_compare::{Dice, Figure, TIME, Trial};
 use cyclometer_output::Json;
 
+use super::evidence::is_equal_once;
 use super::stored::jitter;
 use super::{Arena, Bout, Contest, SIDES, Stored};
-use crate::instructions::{COUNTED_ONCE, preceded};
+use crate::instructions::preceded;
 use crate::metrics::{catalog, unmeasured};
 use crate::worker::{Address, Errand, Printing, Program, Reply, Request, Worker};
 
@@ -24,28 +24,27 @@ const ROUNDS_TO_DECIDE: usize = 3;
 struct Account {
     spent: Duration,
     failure: Option<Reason>,
-    /// Whether instructions are to be counted as if they decided.
-    is_thorough: bool,
 }
 
 /// Adds a figure for each counter to each bout that is on.
 #[inline(never)]
 pub(super) fn count(arena: &Arena<'_>, bouts: &mut [Bout]) {
-    let mut accounts = vec![Account::default(); bouts.len()];
-    loop {
-        let is_open = |index: &usize| {
-            let (bout, account) = (&bouts[*index], &accounts[*index]);
-            bout.is_on() && account.failure.is_none() && wants_more(arena, bout, account.spent)
-        };
-        let open: Vec<usize> = (0..bouts.len()).filter(is_open).collect();
-        if open.is_empty() {
-            break;
-        }
-        round(arena, bouts, &mut accounts, &open);
-        for index in open {
-            if !accounts[index].is_thorough && hinges_on_one_iteration(arena, &bouts[index]) {
-                accounts[index].is_thorough = true;
-                bouts[index].counts.clear();
+    let mut metrics = deciding(arena);
+    let mut accounts = rounds(arena, bouts, &metrics, (0..bouts.len()).collect());
+    // Equal counts can withdraw a verdict on time, and one iteration is too little to rest that on.
+    metrics.push(catalog::INSTRUCTIONS);
+    for index in 0..bouts.len() {
+        if bouts[index].entry.verdict(TIME).has_moved()
+            && figures(arena, &bouts[index]).iter().any(is_equal_once)
+        {
+            let first_try = std::mem::take(&mut bouts[index].counts);
+            let account = rounds(arena, bouts, &metrics, vec![index]).swap_remove(index);
+            let is_counted =
+                |figure: &Figure| figure.name() == catalog::INSTRUCTIONS && figure.change.is_some();
+            if figures(arena, &bouts[index]).iter().any(is_counted) {
+                accounts[index] = account;
+            } else {
+                bouts[index].counts = first_try;
             }
         }
     }
@@ -64,29 +63,31 @@ pub(super) fn count(arena: &Arena<'_>, bouts: &mut [Bout]) {
     }
 }
 
-/// Equal counts can withdraw a verdict on time, and one iteration is too little to rest that on.
-fn hinges_on_one_iteration(arena: &Arena<'_>, bout: &Bout) -> bool {
-    let is_once =
-        |reading: &Reading| reading.value().reason().is_some_and(|why| why.text().contains(COUNTED_ONCE));
-    let is_equal_once = |figure: &Figure| {
-        figure.readings.iter().any(is_once)
-            && figure.change.is_some_and(|change| change.best.0.abs() < UNMOVED)
-    };
-    bout.entry.verdict(TIME).has_moved() && figures(arena, bout).iter().any(is_equal_once)
+/// Counts the `open` bouts until each has enough. Gives an account for every bout.
+fn rounds(arena: &Arena<'_>, bouts: &mut [Bout], metrics: &[&str], mut open: Vec<usize>) -> Vec<Account> {
+    let mut accounts = vec![Account::default(); bouts.len()];
+    loop {
+        open.retain(|index| {
+            let (bout, account) = (&bouts[*index], &accounts[*index]);
+            bout.is_on() && account.failure.is_none() && wants_more(arena, bout, account.spent)
+        });
+        if open.is_empty() {
+            return accounts;
+        }
+        round(arena, bouts, metrics, &mut accounts, &open);
+    }
 }
 
 /// If a side fails, each half is tried again, so that only the bout at fault goes without.
 #[inline(never)]
-fn round(arena: &Arena<'_>, bouts: &mut [Bout], accounts: &mut [Account], open: &[usize]) {
+fn round(arena: &Arena<'_>, bouts: &mut [Bout], metrics: &[&str], accounts: &mut [Account], open: &[usize]) {
     let first = &bouts[open[0]];
     arena.progress.show(&format!("count {} of", first.counts.len() + 1), &first.entry.name);
     let started = Instant::now();
-    let mut metrics = deciding(arena);
-    metrics.extend(open.iter().any(|index| accounts[*index].is_thorough).then_some(catalog::INSTRUCTIONS));
     let mut found = [Vec::new(), Vec::new()];
     for side in Dice::default().order(2) {
         let addresses: Vec<&Address> = open.iter().map(|index| &bouts[*index].addresses[side]).collect();
-        match count_side(arena.contest, arena.programs[side], &metrics, &addresses) {
+        match count_side(arena.contest, arena.programs[side], metrics, &addresses) {
             Ok(rows) => found[side] = rows,
             Err(reason) if open.len() == 1 => {
                 accounts[open[0]].failure =
@@ -96,7 +97,7 @@ fn round(arena: &Arena<'_>, bouts: &mut [Bout], accounts: &mut [Account], open: 
             Err(_) => {
                 return open
                     .chunks(open.len().div_ceil(2))
-                    .for_each(|half| round(arena, bouts, accounts, half));
+                    .for_each(|half| round(arena, bouts, metrics, accounts, half));
             }
         }
     }

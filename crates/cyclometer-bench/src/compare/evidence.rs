@@ -1,10 +1,10 @@
 //! What the counters say about a change in time, and where they came from.
 
-use cyclometer::{Cause, Reason};
+use cyclometer::{Cause, Reading, Reason};
 use cyclometer_compare::placement::{self, UNMOVED};
 use cyclometer_compare::{Basis, Entry, Figure, INSTRUCTIONS, TIME};
 
-use crate::instructions::OVER_THE_FIRST;
+use crate::instructions::{COUNTED_ONCE, OVER_THE_FIRST};
 
 /// Of the change in time, for instructions that did move.
 const SMALLEST_EXPLAINING_SHARE: f64 = 0.1;
@@ -27,6 +27,9 @@ pub(super) fn weigh(entry: &mut Entry, turn_iterations: Option<u64>) {
         return entry
             .remarks
             .extend(is_unexplained.then(|| format!("instructions do not explain the time: {ELSEWHERE}")));
+    } else if is_equal_once(instructions) {
+        let remark = "time moved but one iteration's instructions did not; to count more, raise --count-time";
+        return entry.remarks.push(remark.to_owned());
     }
     let could_be_placement = placement::reach(entry).contains(&moved.best.0)
         && placement::ns_an_instruction(entry, 0) <= SLOWEST_PLACED_NS_AN_INSTRUCTION
@@ -45,6 +48,13 @@ pub(super) fn weigh(entry: &mut Entry, turn_iterations: Option<u64>) {
     if let Some(time) = entry.figures.iter_mut().find(|figure| figure.name() == TIME) {
         time.object(Reason::new(Cause::Imprecise, text).with_remedy(remedy));
     }
+}
+
+/// Whether it shows no change, but only for one iteration.
+pub(super) fn is_equal_once(figure: &Figure) -> bool {
+    let is_once =
+        |reading: &Reading| reading.value().reason().is_some_and(|why| why.text().contains(COUNTED_ONCE));
+    figure.readings.iter().any(is_once) && figure.change.is_some_and(|change| change.best.0.abs() < UNMOVED)
 }
 
 /// For an entry whose processes ran on the page cache's copy of their code.
@@ -101,7 +111,7 @@ pub(super) fn sources(entries: &mut [Entry], deciding: &[&str]) -> Vec<String> {
 
 #[cfg(test)]
 mod tests {
-    use cyclometer::{Amount, Reading, Scope, Unit, Value};
+    use cyclometer::{Amount, Scope, Unit, Value};
     use cyclometer_compare::{Criteria, Status, Trial};
 
     use super::*;
@@ -149,6 +159,16 @@ mod tests {
         ];
         assert_eq!(weighed(1400.0, [5000, 5050], "all", Some(200)), ("slower", true));
         assert_eq!(kept, [("slower", true); 4]);
+    }
+
+    #[test]
+    fn one_iteration_withdraws_no_verdict() {
+        let mut entry = entry(1030.0, [5000, 5000], "all");
+        let once = Reason::new(Cause::Imprecise, COUNTED_ONCE);
+        let candidate = &mut entry.figures[1].readings[1];
+        *candidate = candidate.clone().map(|value| value.weaken(once.clone()));
+        weigh(&mut entry, Some(1));
+        assert_eq!((entry.verdict(TIME).name(), entry.remarks.len()), ("slower", 1));
     }
 
     #[test]
