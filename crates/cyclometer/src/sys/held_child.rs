@@ -15,6 +15,7 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 use std::sync::mpsc::{self, Receiver};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crate::ProcessId;
@@ -24,8 +25,10 @@ pub(crate) struct HeldChild {
     socket: UnixStream,
     /// The outcome of the `exec`.
     started: Box<dyn Inbox<io::Result<()>>>,
-    ended: Box<dyn Inbox<Duration>>,
-    ended_at: Option<Duration>,
+    /// It only wakes the waiter.
+    ended: Box<dyn Inbox<()>>,
+    /// The clock is read under this lock, so whoever finds it empty knows that the time will be a later one.
+    ended_at: Arc<Mutex<Option<Duration>>>,
     /// Until it is reaped the process id is ours, and so is safe to signal.
     is_ours: bool,
 }
@@ -60,6 +63,8 @@ impl HeldChild {
         unsafe { command.pre_exec(move || hold(&child_socket, parent_end)) };
         let (tell_started, started) = mpsc::channel();
         let (tell_ended, ended) = mpsc::channel();
+        let ended_at = Arc::new(Mutex::new(None));
+        let stamp = ended_at.clone();
         std::thread::Builder::new().name("keeper".to_owned()).spawn(move || {
             let spawned = command.spawn().map(|child| child.id());
             // This closes the child's socket, which ends the caller's wait if the fork failed.
@@ -68,14 +73,15 @@ impl HeldChild {
             let _ = tell_started.send(spawned.map(drop));
             if let Some(pid) = pid {
                 await_zombie(pid, libc::WEXITED);
-                let _ = tell_ended.send(monotonic_time());
+                let _ = stamp.lock().map(|mut stamp| *stamp = Some(monotonic_time()));
+                let _ = tell_ended.send(());
             }
         })?;
         // SAFETY: the child's first message is its process id.
         match unsafe { receive::<libc::pid_t>(&socket) } {
             Ok(pid) => {
                 let (started, ended) = (Box::new(started), Box::new(ended));
-                Ok(Self { pid, socket, started, ended, ended_at: None, is_ours: true })
+                Ok(Self { pid, socket, started, ended, ended_at, is_ours: true })
             }
             Err(error) => {
                 drop(socket);
@@ -102,8 +108,8 @@ impl HeldChild {
 
     /// When the child exited, if it does within `limit`.
     pub(super) fn await_exit(&mut self, limit: Option<Duration>) -> Option<Duration> {
-        self.ended_at = self.ended_at.or_else(|| self.ended.take(limit));
-        self.ended_at
+        self.ended.take(limit);
+        *self.ended_at.lock().ok()?
     }
 
     pub(super) fn kill(&self) {
