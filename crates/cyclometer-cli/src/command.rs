@@ -9,7 +9,8 @@ pub(crate) fn files_named(command: &[impl AsRef<OsStr>]) -> Vec<&Path> {
     let separates = |letter: char| letter.is_whitespace() || "=;|&<>()'\"`".contains(letter);
     let texts = command.iter().filter_map(|word| word.as_ref().to_str());
     let parts = texts.flat_map(|text| text.split(separates).chain(text.split(['\'', '"']))).map(Path::new);
-    let looks_like_a_file = |word: &&Path| word.components().count() > 1 || word.extension().is_some();
+    let looks_like_a_file =
+        |word: &&Path| word.components().count() > 1 || word.to_string_lossy().contains('.');
     command.iter().map(Path::new).chain(parts).filter(looks_like_a_file).collect()
 }
 
@@ -38,8 +39,8 @@ mod tests {
 
     #[test]
     fn files_are_found_within_words() {
-        let files = files_named(&["sh", "-c", "dd if=a.img|md5sum 'b c.txt'>d/e; cargo test"]);
-        assert!(["a.img", "b c.txt", "d/e"].iter().all(|file| files.contains(&Path::new(file))), "{files:?}");
+        let files = files_named(&["sh", "-c", "dd if=.img|md5sum 'b c.txt'>d/e; cargo test"]);
+        assert!([".img", "b c.txt", "d/e"].iter().all(|file| files.contains(&Path::new(file))), "{files:?}");
         assert!(!files.contains(&Path::new("test")));
     }
 

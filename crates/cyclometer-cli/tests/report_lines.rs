@@ -61,5 +61,7 @@ fn the_hottest_line_is_the_users_nearest_with_its_path() {
     // As if the source had been edited between the build and the recording.
     let program = fs::File::open(scratch.file("hot")).unwrap();
     program.set_modified(std::time::SystemTime::now() - std::time::Duration::from_secs(86_400)).unwrap();
-    assert!(report("").stdout.contains(" hot.rs:5  (changed since the build)"));
+    assert!(report("").stdout.contains(" hot.rs:5  (newer than the build)"));
+    program.set_modified(std::time::UNIX_EPOCH).unwrap();
+    assert!(report("").stdout.contains(" hot.rs:5  numbers.iter()"));
 }

@@ -56,7 +56,7 @@ pub(super) fn search(
     }
     for (method, outcome) in methods.iter().zip(&mut attempts) {
         let lacked_time = match outcome {
-            Ok(found) => !found.costs.is_exact,
+            Ok(found) => !found.costs.is_repeatable,
             Err(reason) => reason.cause() == Cause::Busy,
         };
         if lacked_time && movement.is_beyond_doubt() {

@@ -108,10 +108,12 @@ pub fn compare(baseline: &Side<'_>, candidate: &Side<'_>, timed: Option<Interval
         );
     }
     let change = noise.whole_change([&before, &after]);
+    let is_repeatable = is_counted && change.variance == 0.0;
     let (lines, sources) = describe::annotated(&matching, &noise);
     Difference {
         measure,
-        is_exact: is_counted && !is_uneven && change.variance == 0.0,
+        is_repeatable,
+        is_exact: is_repeatable && !is_uneven,
         baseline: before.total(),
         candidate: after.total(),
         parts: [before.parts(), after.parts()],

@@ -133,6 +133,8 @@ pub struct Difference {
     /// The candidate's.
     pub measure: Measure,
     /// Whether the totals were counted, and every round agrees.
+    pub is_repeatable: bool,
+    /// Whether the iterations are alike too.
     pub is_exact: bool,
     /// The baseline's total.
     pub baseline: f64,

@@ -89,7 +89,7 @@ impl Difference {
         let count = self.causes.len() + self.savings.len();
         let subject = if count == 1 { "this accounts" } else { "these account" };
         remarks.push(match self.accounted {
-            None if count == 0 && self.is_exact => "no line's count changed enough to matter".to_owned(),
+            None if count == 0 && self.is_repeatable => "no line's count changed enough to matter".to_owned(),
             None if count == 0 => "no line's change stands clear of the noise".to_owned(),
             None => "the whole changed less than these lines did".to_owned(),
             Some(part) if (0.995..1.005).contains(&part) => format!("{subject} for all of the change"),

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use cyclometer::Reason;
 use rustc_hash::FxHashMap;
@@ -14,6 +14,9 @@ use crate::module::{AddressRole, Module, RelativeAddress, Symbol};
 use crate::profile::{Frame, FrameId, ModuleId, Profile, StackId, ThreadIndex};
 use crate::record::Task;
 use crate::symbols::{Search, Symbolizer};
+
+/// Reproducible builds date their files to 1970, 1980 or the first day of 2000, which says nothing.
+const LATEST_NOMINAL_DATE: Duration = Duration::from_secs(946_771_200);
 
 /// An index into [`NamedProfile::functions`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -157,8 +160,10 @@ impl NamedProfile {
 
     /// When the newest of them was built, which is no later than the recording.
     pub fn built_at(&self, recorded_at: Option<SystemTime>) -> Option<SystemTime> {
-        let modified =
-            |module: &Module| std::fs::metadata(&module.path).and_then(|file| file.modified()).ok();
+        let modified = |module: &Module| {
+            let time = std::fs::metadata(&module.path).ok()?.modified().ok()?;
+            (time > SystemTime::UNIX_EPOCH + LATEST_NOMINAL_DATE).then_some(time)
+        };
         let times: Option<Vec<_>> = self.modules_with_lines().into_iter().map(modified).collect();
         times.and_then(|times| times.into_iter().max()).into_iter().chain(recorded_at).min()
     }

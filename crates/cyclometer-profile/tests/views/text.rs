@@ -64,12 +64,12 @@ fn the_flat_view_by_line_withholds_source_that_changed() {
         &text::flat(&view(&named), Grouping::Line, &layout, &mut sources),
         r"
   self   total  samples  module   line
-≈50.0%  ≈50.0%      500  app      a.rs:12 in app::total  (changed since the build)
+≈50.0%  ≈50.0%      500  app      a.rs:12 in app::total  (newer than the build)
                                     via Iterator::sum → Iter::fold (≈45.0%)
-≈33.0%  ≈33.0%      330  app      a.rs:3 in main  (changed since the build)
+≈33.0%  ≈33.0%      330  app      a.rs:3 in main  (newer than the build)
                                     via slice::sort → slice::quicksort
-≈10.0%  ≈10.0%      100  app      a.rs:20 in app::square  (changed since the build)
- ≈4.0%  ≈14.0%       40  app      a.rs:13 in app::total  (changed since the build)
+≈10.0%  ≈10.0%      100  app      a.rs:20 in app::square  (newer than the build)
+ ≈4.0%  ≈14.0%       40  app      a.rs:13 in app::total  (newer than the build)
                                     via memcpy
  ≈2.8%   ≈2.8%       28  libz.so  [unknown in libz.so]+0x9
 … and 1 more, ≈0.2% together
@@ -149,7 +149,7 @@ fn annotated_source_says_what_is_wrong_with_a_file() {
         let text = text::annotate(&view(&named), &layout, &mut Sources::new(Some(SystemTime::UNIX_EPOCH)));
         text.lines().next().unwrap().to_owned()
     };
-    assert_eq!(first_line(), "a.rs: ≈97.2%; it changed after the build, so its lines may have moved");
+    assert_eq!(first_line(), "a.rs: ≈97.2%; it is newer than the build, so its lines may have moved");
     std::fs::remove_file(scratch.file("a.rs")).unwrap();
     assert_eq!(first_line(), "a.rs: ≈97.2%; the file is missing");
     std::fs::create_dir(scratch.file("a.rs")).unwrap();

@@ -59,7 +59,7 @@ pub fn annotate(view: &View<'_>, layout: &Layout, sources: &mut Sources) -> Stri
 pub(crate) fn source_remark(source: Result<&Source, &std::io::Error>) -> Option<String> {
     match source {
         Ok(source) => {
-            source.is_newer.then(|| "it changed after the build, so its lines may have moved".to_owned())
+            source.is_newer.then(|| "it is newer than the build, so its lines may have moved".to_owned())
         }
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => Some("the file is missing".to_owned()),
         Err(error) => Some(format!("the file cannot be read: {error}")),

@@ -133,7 +133,7 @@ impl<'a> Sheet<'a> {
     fn source(&mut self, place: Place) -> String {
         let Place::Line(file, line) = place else { return String::new() };
         match self.sources.get(self.view.named.file(file)) {
-            Ok(source) if source.is_newer => "(changed since the build)".to_owned(),
+            Ok(source) if source.is_newer => "(newer than the build)".to_owned(),
             Ok(source) => clipped(source.line(line).unwrap_or_default().trim(), 70).replace('\t', " "),
             Err(_) => String::new(),
         }
