@@ -16,7 +16,7 @@ const WRITERS: [(&str, i32, &str); 4] = [
     ("stat --json out.json --csv out.csv --openmetrics out.prom -- true", 125, "page-faults"),
     ("stat -I 5 --json out.json --csv out.csv -- sleep 0.1", 125, "page-faults"),
     ("top --json out.json -- true", 2, "page-faults"),
-    ("compare --runs 2 --json out.json --markdown out.md --html out.html true true", 2, "wall-time"),
+    ("compare --runs 2 --json out.json --markdown out.md --html out.html true true", 2, "cpu-time"),
 ];
 const RECORD: &str = "record -e page-faults -c 1 --no-buildid-cache -o out.data -- true";
 
