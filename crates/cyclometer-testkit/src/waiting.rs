@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 /// Long enough for the busiest machine.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Whether `condition` comes true in the end.
 pub fn eventually(mut condition: impl FnMut() -> bool) -> bool {

@@ -8,8 +8,7 @@ use std::sync::Barrier;
 
 use cyclometer::{Counters, ProcessId, Reading, Request, Split, Target};
 use cyclometer_testkit::aftermath::after_setup;
-use cyclometer_testkit::eventually;
-use cyclometer_testkit::lacks_hardware;
+use cyclometer_testkit::{eventually, lacks_hardware};
 use cyclometer_workloads::FreshPages;
 
 const THREADS: usize = 1000;

@@ -4,8 +4,7 @@ use std::fs::{self, File};
 use std::process::Command;
 
 use cyclometer_testkit::aftermath::signal;
-use cyclometer_testkit::may_sample;
-use cyclometer_testkit::{lacks_hardware, wait_until};
+use cyclometer_testkit::{lacks_hardware, may_sample, wait_until};
 use serde_json::Value;
 
 use crate::program::{self, Ran, run};
