@@ -161,8 +161,8 @@ impl NamedProfile {
     /// When the newest of them was built, which is no later than the recording.
     pub fn built_at(&self, recorded_at: Option<SystemTime>) -> Option<SystemTime> {
         let modified = |module: &Module| {
-            let time = std::fs::metadata(&module.path).ok()?.modified().ok()?;
-            (time > SystemTime::UNIX_EPOCH + LATEST_NOMINAL_DATE).then_some(time)
+            let saved_at = crate::input::recorded_at(module.path.as_ref());
+            saved_at.filter(|time| *time > SystemTime::UNIX_EPOCH + LATEST_NOMINAL_DATE)
         };
         let times: Option<Vec<_>> = self.modules_with_lines().into_iter().map(modified).collect();
         times.and_then(|times| times.into_iter().max()).into_iter().chain(recorded_at).min()
